@@ -1,0 +1,104 @@
+"""What a model says of one film, and the rules that turn it into calls."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lunglens.findings import Call, Finding, Outcome
+from lunglens.imaging.geometry import Geometry
+from lunglens.model.spec import Evidence, Output
+
+EVIDENCE_FLOOR = 0.65
+"""The lower end of an AUC's interval must pass this before a finding is confirmed or cleared."""
+
+TUBERCULOSIS_MIN_AGE = 15
+"""WHO recommends computer reading for tuberculosis from this age."""
+
+
+@dataclass(frozen=True, eq=False)
+class Prediction:
+    """Maps and masks are probabilities over the upright square frame; `geometry` lays them on the image."""
+
+    refusal: str | None
+    """`lateral`, `not_chest` or `orientation` when the film must not be read. The numbers then mean nothing."""
+    geometry: Geometry
+    scores: Mapping[str, float]
+    """Log odds before calibration, for every class."""
+    probabilities: Mapping[str, float]
+    """Calibrated, for every output, whatever its evidence."""
+    maps: Mapping[str, NDArray[np.float32]]
+    """The network's own maps, for the classes that have one."""
+    lungs: NDArray[np.float32]
+    lungs_with_heart: NDArray[np.float32]
+    modality_weights: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The result for one finding. `note` says why a call was withheld or changed."""
+
+    probability: float | None
+    call: Call
+    evidence: tuple[Evidence, ...] = ()
+    note: str | None = None
+
+
+def threshold_call(probability: float, output: Output) -> Call:
+    """The call that the thresholds alone give."""
+    if probability >= output.thresholds.positive:
+        return Call.POSITIVE
+    return Call.UNCERTAIN if probability >= output.thresholds.uncertain else Call.NEGATIVE
+
+
+def assess_findings(
+    probabilities: Mapping[str, float], outputs: Mapping[str, Output], age: float | None
+) -> dict[str, Assessment]:
+    """Every standard finding and each of the model's own, limited by its evidence and the patient's age."""
+    findings = {str(name): Assessment(None, Call.NOT_ASSESSED, note="The model has no output for it.") for name in Finding}
+    for name, output in outputs.items():
+        if output.parent is None:
+            findings[name] = _assess(name, probabilities[name], output, age)
+    abnormal = findings[Finding.ABNORMAL]
+    strongest = {Outcome.FINDINGS: Call.POSITIVE, Outcome.UNCERTAIN: Call.UNCERTAIN}.get(outcome_of(findings.values()))
+    if strongest and abnormal.call not in (strongest, Call.NOT_ASSESSED):
+        findings[Finding.ABNORMAL] = replace(abnormal, call=strongest, note="Raised to match another finding.")
+    return findings
+
+
+def assess_subtypes(
+    probabilities: Mapping[str, float],
+    outputs: Mapping[str, Output],
+    findings: Mapping[str, Assessment],
+    age: float | None,
+) -> dict[str, Assessment]:
+    """The subtypes of positive findings. One that is limited by age needs the age to be known."""
+    subtypes = {
+        name: _assess(name, probabilities[name], output, age)
+        for name, output in outputs.items()
+        if output.parent in findings
+        and findings[output.parent].call is Call.POSITIVE
+        and (age is not None or (output.min_age, output.max_age) == (None, None))
+    }
+    return {name: subtype for name, subtype in subtypes.items() if subtype.call is not Call.NOT_ASSESSED}
+
+
+def outcome_of(findings: Iterable[Assessment]) -> Outcome:
+    calls = {finding.call for finding in findings}
+    if Call.POSITIVE in calls:
+        return Outcome.FINDINGS
+    return Outcome.UNCERTAIN if Call.UNCERTAIN in calls else Outcome.NO_FINDINGS
+
+
+def _assess(name: str, probability: float, output: Output, age: float | None) -> Assessment:
+    min_age = max(output.min_age or 0, TUBERCULOSIS_MIN_AGE if name == Finding.TUBERCULOSIS else 0)
+    if age is not None and age < min_age:
+        return Assessment(None, Call.NOT_ASSESSED, output.evidence, f"Not validated under the age of {min_age:g}.")
+    if age is not None and output.max_age is not None and age > output.max_age:
+        return Assessment(None, Call.NOT_ASSESSED, output.evidence, f"Not validated over the age of {output.max_age:g}.")
+    if any(evidence.low > EVIDENCE_FLOOR for evidence in output.evidence):
+        return Assessment(probability, threshold_call(probability, output), output.evidence)
+    if name == Finding.COVID19:
+        return Assessment(None, Call.NOT_ASSESSED, output.evidence, "Not shown to be told apart from other pneumonia.")
+    return Assessment(probability, Call.UNCERTAIN, output.evidence, "The evidence is too weak to confirm or clear it.")

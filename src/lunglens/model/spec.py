@@ -1,0 +1,92 @@
+"""The JSON half of a model file: everything about a model except its weights."""
+
+from typing import Literal, Self
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+FORMAT_VERSION = 1
+
+VIEWS = ("frontal", "lateral", "not_chest")
+"""The columns of a network's `view` output."""
+
+PATIENT_FEATURES = ("age", "age_known", "male", "female", "ap", "pa")
+"""The columns of a network's `patient` input."""
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
+
+
+class Preprocessing(_Record):
+    """How a radiograph becomes the network's input."""
+
+    size: int = Field(224, ge=16, le=2048)
+    clahe: bool = False
+    max_tokens: int = Field(512, ge=2)
+
+
+class Calibration(_Record):
+    """Platt scaling of a score, which is right where the finding is as common as `prevalence`."""
+
+    slope: float = Field(1.0, gt=0)
+    intercept: float = 0.0
+    prevalence: float | None = Field(None, ge=0, le=1)
+
+
+class Thresholds(_Record):
+    """Probabilities from `uncertain` up are flagged, and those from `positive` up are called positive."""
+
+    uncertain: float = Field(0.5, ge=0, le=1)
+    positive: float = Field(0.5, ge=0, le=1)
+
+    @model_validator(mode="after")
+    def _ordered(self) -> Self:
+        if self.uncertain > self.positive:
+            raise ValueError("the uncertain threshold lies above the positive one")
+        return self
+
+
+class Evidence(_Record):
+    """An AUC with its 95% interval, measured within one source on films that the model was not trained on."""
+
+    auc: float
+    low: float
+    high: float
+    source: str
+    split: str
+    positives: int
+    negatives: int
+    ages: tuple[float, float] | None = None
+
+
+class Output(_Record):
+    """How one score becomes a probability and a call.
+
+    An output with a `parent` is a subtype, such as bacterial pneumonia: its probability holds given the parent.
+    """
+
+    calibration: Calibration = Calibration()
+    thresholds: Thresholds = Thresholds()
+    evidence: tuple[Evidence, ...] = ()
+    min_age: float | None = None
+    max_age: float | None = None
+    parent: str | None = None
+
+
+class ModelSpec(_Record):
+    """`classes` names the columns of the network's `logits`; `outputs` holds those that a reading reports."""
+
+    name: str
+    description: str = ""
+    terms: str = ""
+    preprocessing: Preprocessing = Preprocessing()
+    activation: Literal["sigmoid", "softmax"] = "sigmoid"
+    classes: tuple[str, ...]
+    outputs: dict[str, Output]
+    training_sources: tuple[str, ...] = ()
+
+    @model_validator(mode="after")
+    def _outputs_are_classes(self) -> Self:
+        if strays := set(self.outputs) - set(self.classes):
+            raise ValueError(f"the network has no class named {', '.join(sorted(strays))}")
+        return self
