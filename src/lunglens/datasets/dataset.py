@@ -1,0 +1,78 @@
+"""The one shape that every data set takes once it is loaded."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lunglens.datasets.labels import findings_of_classes
+from lunglens.findings import LungLensError
+
+SPLITS = ("train", "val", "test", "external")
+
+_TEXT = (
+    "image", "name", "source", "patient", "split", "kind", "sex", "view", "notes", "mask", "mask_style", "pathogen",
+    "source_label",
+)  # fmt: skip
+_NUMBERS = ("age", "extent_score")
+COLUMNS = (*_TEXT, *_NUMBERS, "boxes", "patient_known")
+
+Entry = dict[str, Any]
+"""One image while it is being loaded: any of `COLUMNS`, a `class`, findings and the user's other columns."""
+
+
+class DatasetError(LungLensError):
+    """A data set cannot be loaded or used as asked."""
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """One row per image, with `COLUMNS` and a column of 1, 0 or NaN (unknown) for each finding.
+
+    `name` is the image's path as the user knows it. An image with no patient id is a patient of its own, and has
+    `patient_known` false. `classes` and the column `class` exist when the labels are exclusive. A table's other
+    columns follow as text. `notes` says what the loader assumed or left out.
+    """
+
+    table: pd.DataFrame
+    findings: tuple[str, ...]
+    classes: tuple[str, ...] | None = None
+    root: Path = Path()
+    notes: tuple[str, ...] = field(default=())
+
+    def __len__(self) -> int:
+        return len(self.table)
+
+    def select(self, rows: "pd.Series[bool] | np.ndarray[Any, np.dtype[np.bool_]]") -> "Dataset":
+        """The rows for which the mask is true, numbered from zero again."""
+        return replace(self, table=self.table[np.asarray(rows)].reset_index(drop=True))
+
+
+def assemble(entries: Sequence[Entry], findings: Iterable[str], root: Path, notes: Iterable[str] = ()) -> Dataset:
+    """Fill what the entries leave out, and derive findings from their classes."""
+    table = pd.DataFrame(entries)
+    findings = list(findings)
+    for column in dict.fromkeys([*_TEXT, *table.columns]):
+        if column not in (*_NUMBERS, *findings, "boxes"):
+            table[column] = table[column].fillna("").astype(str) if column in table else ""
+    for column in (*_NUMBERS, *findings):
+        table[column] = table[column].astype(float) if column in table else np.nan
+    table["boxes"] = pd.Series([entry.get("boxes", []) for entry in entries], dtype=object)
+    table["source"] = table["source"].replace("", root.name or "data")
+    table["kind"] = table["kind"].replace("", "frontal")
+    table["patient_known"] = table["patient"] != ""
+    table["patient"] = table["patient"].where(table["patient_known"], "unknown:" + table["image"])
+
+    classes = tuple(sorted(set(table["class"]) - {""})) if "class" in table else ()
+    for finding, labels in findings_of_classes(classes).items():
+        derived = table["class"].map(labels).astype(float)
+        table[finding] = table[finding].fillna(derived) if finding in findings else derived
+        findings.append(finding)
+    if not classes:
+        table = table.drop(columns="class", errors="ignore")
+    findings = list(dict.fromkeys(findings))
+    order = list(dict.fromkeys([*COLUMNS, *findings, *table.columns]))
+    return Dataset(table[order], tuple(findings), classes or None, root, tuple(notes))
