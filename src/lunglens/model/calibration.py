@@ -52,6 +52,6 @@ def threshold_for_sensitivity(positives: ArrayLike, sensitivity: float) -> float
 
 
 def fit_thresholds(probabilities: ArrayLike, labels: ArrayLike, sensitivity: float) -> Thresholds:
-    """Flag enough films to reach `sensitivity`, and call positive those in which the finding is more likely than not."""
+    """Flag enough films to reach `sensitivity`, and call positive from even odds."""
     flag = threshold_for_sensitivity(np.asarray(probabilities)[np.asarray(labels, bool)], sensitivity)
     return Thresholds(uncertain=min(flag, 0.5), positive=0.5)

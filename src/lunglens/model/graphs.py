@@ -22,6 +22,17 @@ if TYPE_CHECKING:
 _LOCAL_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
 
 
+def open_session(graph: bytes, threads: int = 0) -> Any:
+    """An ONNX Runtime session, on a GPU if it offers one."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4
+    # Spinning threads would take the cores that decode the next image.
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    providers = [name for name in _LOCAL_PROVIDERS if name in onnxruntime.get_available_providers()]
+    return onnxruntime.InferenceSession(graph, options, providers)
+
+
 def encode_notes(tokenizer: "Tokenizer", notes: Sequence[str], max_tokens: int) -> dict[str, NDArray[np.int64]]:
     """A text network's `tokens` and `token_mask`, padded to the longest note."""
     encoded = [tokenizer.encode(text).ids for text in notes]
@@ -88,14 +99,8 @@ class Graphs:
         return self._file.parts[part]
 
     def _session(self, part: str) -> Any:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self._threads
-        options.log_severity_level = 4
-        # Spinning threads would take the cores that decode the next image.
-        options.add_session_config_entry("session.force_spinning_stop", "1")
-        providers = [name for name in _LOCAL_PROVIDERS if name in onnxruntime.get_available_providers()]
         graph = self._part(part)
         try:
-            return onnxruntime.InferenceSession(graph, options, providers)
+            return open_session(graph, self._threads)
         except Exception as error:  # ONNX Runtime's errors share no other base class.
             raise ModelError(f"The model file {self._name} holds a graph that cannot be run: {error}") from error

@@ -56,7 +56,9 @@ def assess_findings(
     probabilities: Mapping[str, float], outputs: Mapping[str, Output], age: float | None
 ) -> dict[str, Assessment]:
     """Every standard finding and each of the model's own, limited by its evidence and the patient's age."""
-    findings = {str(name): Assessment(None, Call.NOT_ASSESSED, note="The model has no output for it.") for name in Finding}
+    findings = {
+        str(name): Assessment(None, Call.NOT_ASSESSED, note="The model has no output for it.") for name in Finding
+    }
     for name, output in outputs.items():
         if output.parent is None:
             findings[name] = _assess(name, probabilities[name], output, age)
@@ -96,7 +98,9 @@ def _assess(name: str, probability: float, output: Output, age: float | None) ->
     if age is not None and age < min_age:
         return Assessment(None, Call.NOT_ASSESSED, output.evidence, f"Not validated under the age of {min_age:g}.")
     if age is not None and output.max_age is not None and age > output.max_age:
-        return Assessment(None, Call.NOT_ASSESSED, output.evidence, f"Not validated over the age of {output.max_age:g}.")
+        return Assessment(
+            None, Call.NOT_ASSESSED, output.evidence, f"Not validated over the age of {output.max_age:g}."
+        )
     if any(evidence.low > EVIDENCE_FLOOR for evidence in output.evidence):
         return Assessment(probability, threshold_call(probability, output), output.evidence)
     if name == Finding.COVID19:

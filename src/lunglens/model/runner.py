@@ -1,7 +1,6 @@
 """A loaded model: the view check, the network and whatever it borrows from the default model."""
 
 import os
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 
@@ -71,7 +70,9 @@ class Model:
             scores=scores,
             probabilities={name: float(calibrated(scores[name], o.calibration)) for name, o in self.outputs.items()},
             maps={**base.maps, **dict(zip(self.spec.classes, own_maps, strict=False))},
-            modality_weights=dict(zip(("image", "text"), map(float, outputs.get("modality_weights", ())), strict=False)),
+            modality_weights=dict(
+                zip(("image", "text"), map(float, outputs.get("modality_weights", ())), strict=False)
+            ),
         )
 
     def assess(self, prediction: Prediction, age: float | None) -> tuple[dict[str, Assessment], dict[str, Assessment]]:
