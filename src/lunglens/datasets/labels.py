@@ -40,14 +40,14 @@ RADIOGRAPHIC_FINDINGS = frozenset(Finding) | frozenset(
 """Columns that are labels by their name alone. Other yes/no columns, such as `smoker`, describe the patient."""
 
 
-def _slug(text: str) -> str:
+def slug(text: str) -> str:
     return re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
 
 
 @lru_cache(maxsize=4096)
 def class_name(text: str) -> str:
     """One spelling for each class: `COVID-19` and `covid` are both `covid19`, and `Non-TB` is `not_tuberculosis`."""
-    slug = _slug(text).removesuffix("_positive")
+    slug = slug(text).removesuffix("_positive")
     if slug not in _ALIASES and (negated := _NEGATED.fullmatch(slug)):
         stem = negated[1] or negated[2]
         if (finding := _ALIASES.get(stem, stem)) in RADIOGRAPHIC_FINDINGS:
@@ -57,7 +57,7 @@ def class_name(text: str) -> str:
 
 def split_name(text: str) -> str | None:
     """The split that a cell or a folder names, if any."""
-    return _SPLITS.get(re.sub(r"_?(?:set|data|images)$", "", _slug(text)))
+    return _SPLITS.get(re.sub(r"_?(?:set|data|images)$", "", slug(text)))
 
 
 def findings_of_classes(classes: Sequence[str]) -> dict[str, dict[str, float]]:
