@@ -47,12 +47,12 @@ def slug(text: str) -> str:
 @lru_cache(maxsize=4096)
 def class_name(text: str) -> str:
     """One spelling for each class: `COVID-19` and `covid` are both `covid19`, and `Non-TB` is `not_tuberculosis`."""
-    slug = slug(text).removesuffix("_positive")
-    if slug not in _ALIASES and (negated := _NEGATED.fullmatch(slug)):
+    name = slug(text).removesuffix("_positive")
+    if name not in _ALIASES and (negated := _NEGATED.fullmatch(name)):
         stem = negated[1] or negated[2]
         if (finding := _ALIASES.get(stem, stem)) in RADIOGRAPHIC_FINDINGS:
             return f"not_{finding}"
-    return _ALIASES.get(slug, slug)
+    return _ALIASES.get(name, name)
 
 
 def split_name(text: str) -> str | None:
