@@ -1,5 +1,7 @@
 """Why an image could not be read."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Literal
 
 from lunglens.findings import LungLensError
@@ -30,3 +32,24 @@ class ImageError(LungLensError):
 
     def __str__(self) -> str:
         return self.message
+
+
+def cut_short() -> ImageError:
+    return ImageError("truncated", "The file is cut short: it ends before the image does. Copy or export it again.")
+
+
+def wrong_size() -> ImageError:
+    return ImageError("damaged", "The file is damaged: its pixel data does not have the size that its header states.")
+
+
+@contextmanager
+def decoding() -> Iterator[None]:
+    """Decoders raise nearly any exception on bad bytes, and their words may quote the file, so none is passed on."""
+    try:
+        yield
+    except (ImageError, ImportError):
+        raise
+    except MemoryError as error:
+        raise ImageError("too_large", "There is not enough free memory to decode the image.") from error
+    except Exception as error:
+        raise ImageError("damaged", "The file is damaged: its image cannot be decoded.") from error
