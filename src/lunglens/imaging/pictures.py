@@ -25,6 +25,16 @@ _ZLIB_TRAILER = 4
 _MOST_TIFF_PAGES = 16
 
 
+class _WholeFile(io.BytesIO):
+    """Any library in the process can set Pillow to fill in truncated images, so the stream itself objects."""
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        data = super().read(size)
+        if size and not data:
+            raise cut_short()
+        return data
+
+
 def decode_picture(data: bytes, format_: Format) -> tuple[Raster, Tone]:
     # Each plug-in is named outright: Image.open would import them all, and apply Pillow's own, lower pixel limit.
     match format_:
@@ -89,7 +99,7 @@ def _check_chunks(data: bytes) -> int:
 def _tiff(data: bytes) -> tuple[Raster, Tone]:
     from PIL.TiffImagePlugin import TiffImageFile
 
-    image = TiffImageFile(io.BytesIO(data))
+    image = TiffImageFile(_WholeFile(data))
     area = image.width * image.height
     limits.check_shape(image.height, image.width)
     if _has_second_page(image):
@@ -144,7 +154,7 @@ def _simple(data: bytes, format_: Format) -> Raster:
 
     if format_ is Format.WEBP and len(data) < 8 + int.from_bytes(data[4:8], "little"):
         raise cut_short()
-    image = {Format.BMP: BmpImageFile, Format.GIF: GifImageFile, Format.WEBP: WebPImageFile}[format_](io.BytesIO(data))
+    image = {Format.BMP: BmpImageFile, Format.GIF: GifImageFile, Format.WEBP: WebPImageFile}[format_](_WholeFile(data))
     limits.check_shape(image.height, image.width)
     if getattr(image, "is_animated", False):
         raise several_pictures()

@@ -101,7 +101,7 @@ def grey_levels(raster: Raster, tone: Tone) -> tuple[NDArray[np.uint8], tuple[st
 
 
 def _in_use(stored: Values, counts: NDArray[np.intp]) -> NDArray[np.intp]:
-    """The codes that occur, by rising value, without hot pixels and burnt-in letters far outside the picture's range."""
+    """The codes that occur, by rising value, without hot pixels and burnt-in letters far outside the rest."""
     used = np.flatnonzero(counts)
     if len(used) < 2:
         raise blank()
