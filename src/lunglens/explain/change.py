@@ -73,4 +73,6 @@ def _zone_change(zone: Zone, before: Localisation, after: Localisation) -> ZoneC
         trend = Trend.WORSE if now > was else Trend.BETTER
     else:
         trend = Trend.UNCHANGED
-    return ZoneChange(was, now, trend)
+    # A faint map is measured against its own peak, so it cannot show more disease than the other film does.
+    more, less = (after, before) if trend in (Trend.NEW, Trend.WORSE) else (before, after)
+    return ZoneChange(was, now, Trend.UNCHANGED if more.faint and _present(less) else trend)

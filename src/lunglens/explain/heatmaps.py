@@ -62,6 +62,29 @@ class FilmMaps:
         return self.geometry.to_image(self.lungs.astype(np.float32), shape) > 127.5
 
 
+@dataclass(frozen=True, eq=False)
+class Explanation:
+    """One method's account of one finding. `heat` covers the upright frame."""
+
+    method: str
+    finding: str
+    geometry: Geometry
+    heat: Heat
+
+    def heatmap(self, shape: tuple[int, int] | None = None) -> NDArray[np.float32]:
+        """0 to 1 over the image as displayed, or over a copy of it scaled to `shape`."""
+        return self.geometry.to_image(self.heat, shape)
+
+
+def explain_with_gradcam(
+    model: Model, radiograph: Radiograph, geometry: Geometry, finding: str, probability: float, context: Context
+) -> Explanation:
+    """Grad-CAM of the network that scored the finding, even if it has a map of its own."""
+    network = model.owner(finding)
+    heat = _gradcam(network, network.frame(radiograph, geometry), context, {finding: probability}, finding)
+    return Explanation("Grad-CAM", finding, geometry, heat)
+
+
 def film_maps(model: Model, radiograph: Radiograph, prediction: Prediction, context: Context) -> FilmMaps:
     """The network's own map for each output that has one, and Grad-CAM for the others."""
     if model.outputs.keys() <= prediction.maps.keys() or GRADIENT not in model.file.parts:

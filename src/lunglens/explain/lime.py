@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from lunglens.explain.heatmaps import FilmMaps, Heat, absolute_heat
+from lunglens.explain.heatmaps import Explanation, FilmMaps, absolute_heat
 from lunglens.explain.parallel import map_in_order
 from lunglens.findings import LungLensError
 from lunglens.imaging import Radiograph
-from lunglens.imaging.geometry import Geometry, resize_map
+from lunglens.imaging.geometry import resize_map
 from lunglens.model import Context, Model
 
 DEFAULT_SAMPLES = 500
@@ -24,12 +24,9 @@ _RIDGE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Lime:
+class Lime(Explanation):
     """What each region of one film adds to one finding."""
 
-    finding: str
-    probability: float
-    geometry: Geometry
     regions: NDArray[np.uint8]
     """The region of each pixel of the upright frame."""
     weights: NDArray[np.float64]
@@ -37,17 +34,9 @@ class Lime:
     fit: float
     """The share of the score's variance that the weights explain."""
 
-    @property
-    def heat(self) -> Heat:
-        return absolute_heat(self.weights, self.probability)[self.regions]
-
     def top(self, count: int = 5) -> list[int]:
         """The regions that add most, the strongest first."""
         return [int(region) for region in np.argsort(-self.weights)[:count] if self.weights[region] > 0]
-
-    def heatmap(self, shape: tuple[int, int] | None = None) -> NDArray[np.float32]:
-        """0 to 1 over the image as displayed, or over a copy of it scaled to `shape`."""
-        return self.geometry.to_image(self.heat, shape)
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +85,8 @@ def explain_with_lime(
         return float(network.score(occluder.show(kept)[None], context)[0, column])
 
     weights, fit = fit_weights(score, occluder.count, samples, seed)
-    return Lime(finding, probability, maps.geometry, occluder.regions, weights, fit)
+    heat = absolute_heat(weights, probability)[occluder.regions]
+    return Lime("LIME", finding, maps.geometry, heat, occluder.regions, weights, fit)
 
 
 def fit_weights(

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Collection, Generator, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from lunglens.clinical import PatientTable
 from lunglens.explain.parallel import map_in_order
 from lunglens.imaging import Header, ImageSource, Radiograph, find_images, read_header
 from lunglens.model import Model
@@ -15,7 +16,6 @@ from lunglens.reading.pipeline import load_model, read
 from lunglens.reading.reading import Reading
 
 if TYPE_CHECKING:
-    from lunglens.clinical import PatientTable
     from lunglens.imaging import Loadable
 
 _PLACEHOLDERS = frozenset({"", "ANON", "ANONYMOUS", "ANONYMIZED", "ANONYMISED", "UNKNOWN", "NONE", "NA", "REMOVED"})
@@ -35,12 +35,10 @@ def read_many(
     """
     # One pass for each core is faster than every core on one pass.
     network = load_model(model, threads=1)
-    if isinstance(patients, str | os.PathLike):
-        from lunglens.clinical import PatientTable
-
-        table: PatientTable | None = PatientTable.read(patients)
-    else:
-        table = patients
+    sources = [sources] if isinstance(sources, str | os.PathLike) else sources
+    table = PatientTable.read(patients) if isinstance(patients, str | os.PathLike) else patients
+    if table is not None and isinstance(sources, Collection):
+        table.expect(source.name for source in _images(sources) if isinstance(source, ImageSource))
 
     def read_one(source: Loadable | Radiograph) -> Reading:
         reading = read(source, model=network, patients=table)
@@ -48,7 +46,7 @@ def read_many(
             return replace(reading, image=ShelvedImage.of(source, reading.image))
         return reading
 
-    return map_in_order(read_one, _images([sources] if isinstance(sources, str | os.PathLike) else sources), workers)
+    return map_in_order(read_one, _images(sources), workers)
 
 
 def show_one_patient(sources: Iterable[ImageSource]) -> bool:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from lunglens.clinical import FilmFacts
-from lunglens.explain import FilmMaps
+from lunglens.explain import FilmMaps, Localisation
 from lunglens.findings import Call, Finding, Outcome, Zone
-from lunglens.model import Assessment, Output, outcome_of
+from lunglens.model import Assessment, Output, outcome_of, threshold_call
 from lunglens.model.prediction import assess_findings
 from lunglens.reading import wording
 
@@ -43,13 +43,30 @@ def ranked_findings(findings: Mapping[str, Assessment]) -> tuple[str, ...]:
     return tuple(sorted((name for name in findings if findings[name].call.flagged), key=weight, reverse=True))
 
 
-def film_facts(outcome: Outcome, findings: Mapping[str, Assessment], maps: FilmMaps | None) -> FilmFacts:
+def place_of(
+    name: str, findings: Mapping[str, Assessment], outputs: Mapping[str, Output], maps: FilmMaps
+) -> Localisation:
+    """Where a finding lies. A faint map is trusted only if the finding's own score flagged it."""
+    finding = findings[name]
+    place = maps.localisation(name, finding.call.flagged)
+    if not place.faint or (
+        finding.probability is not None and threshold_call(finding.probability, outputs[name]).flagged
+    ):
+        return place
+    if name == Finding.ABNORMAL and (others := [other for other in ranked_findings(findings) if other != name]):
+        return place_of(others[0], findings, outputs, maps)
+    return replace(maps.localisation(name, flagged=False), faint=True)
+
+
+def film_facts(
+    outcome: Outcome, findings: Mapping[str, Assessment], outputs: Mapping[str, Output], maps: FilmMaps | None
+) -> FilmFacts:
     """Opacity lies where the leading finding does, and wherever another flagged disease is clearly marked."""
     zones: set[Zone] = set()
     for rank, name in enumerate(ranked_findings(findings)):
-        if maps and findings[name].probability is not None and (rank == 0 or name != Finding.ABNORMAL):
-            place = maps.localisation(name, flagged=True)
-            if rank == 0 or not place.faint:
+        if maps and (rank == 0 or name != Finding.ABNORMAL):
+            place = place_of(name, findings, outputs, maps)
+            if not (zones and place.faint):
                 zones |= place.involved
     calls = {name: finding.call for name, finding in findings.items()}
     return FilmFacts(outcome=outcome, calls=calls, zones=frozenset(zones))

@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from lunglens.explain import Lime
+from lunglens.explain import Explanation
 from lunglens.explain.heatmaps import Heat
 from lunglens.explain.overlay import draw_boxes, draw_film, draw_heat, draw_legend, draw_lungs, draw_tiers, fitted_size
 from lunglens.findings import display_name
@@ -13,7 +13,7 @@ from lunglens.reading.reading import Reading
 
 
 def overlay(
-    reading: Reading, finding: str | Lime | None, max_side: int, monochrome: bool, caption: bool
+    reading: Reading, finding: str | Explanation | None, max_side: int, monochrome: bool, caption: bool
 ) -> Image.Image:
     radiograph = reading.radiograph
     if radiograph is None:
@@ -32,7 +32,7 @@ def overlay(
     return picture
 
 
-def heat_layer(reading: Reading, finding: str | Lime, max_side: int) -> Image.Image:
+def heat_layer(reading: Reading, finding: str | Explanation, max_side: int) -> Image.Image:
     geometry = reading.maps().geometry
     heat, boxes, _ = _marks(reading, finding)
     layer = Image.new("RGBA", fitted_size(geometry.shape, max_side))
@@ -48,7 +48,7 @@ def lung_layer(reading: Reading, max_side: int) -> Image.Image:
     return layer
 
 
-def _marks(reading: Reading, finding: str | Lime) -> tuple[Heat, tuple[Box, ...], str]:
-    if isinstance(finding, Lime):
-        return finding.heat, (), f"LIME: {display_name(finding.finding)}"
+def _marks(reading: Reading, finding: str | Explanation) -> tuple[Heat, tuple[Box, ...], str]:
+    if isinstance(finding, Explanation):
+        return finding.heat, (), f"{finding.method}: {display_name(finding.finding)}"
     return reading.maps(finding).grid(finding), reading.localisation(finding).boxes, display_name(finding)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -38,23 +39,26 @@ def read(
     """
     given, network = given_patient(patient, patient_fields), load_model(model)
     name = _name_of(source) if name is None else name
-    radiograph, header, record = None, Header(), None
+    radiograph, failure = None, None
+    # Whatever one image does, the rest of a batch must still be read.
     try:
-        try:
-            radiograph = source if isinstance(source, Radiograph) else load(source)
-        finally:
-            header = radiograph.header if radiograph else _surviving_header(source)
-            record = gather(given, patients.match(name, header) if patients else None, header)
-        return analyse(name, radiograph, record, network)
-    except Exception as error:  # Whatever one image does, the rest of a batch must still be read.
-        return Reading.conclude(
-            name,
-            header,
-            record or gather(given, None, None),
-            ModelIdentity.of(network),
-            reason=failure_reason(error),
-            shape=radiograph.shape if radiograph else None,
-        )
+        radiograph = source if isinstance(source, Radiograph) else load(source)
+    except Exception as error:
+        failure = _failure(error)
+    header = radiograph.header if radiograph else _surviving_header(source)
+    record = None
+    try:
+        row = None if patients is None else patients.match(name, header)
+        record = gather(given, row, header)
+        if radiograph:
+            reading = analyse(name, radiograph, record, network)
+            unlisted = patients is not None and row is None
+            return replace(reading, notes=(*reading.notes, wording.NO_TABLE_ROW)) if unlisted else reading
+    except Exception as error:
+        failure = failure or _failure(error)
+    record = record or gather(given, None, header)
+    shape = radiograph.shape if radiograph else None
+    return Reading.conclude(name, header, record, ModelIdentity.of(network), reason=failure, shape=shape)
 
 
 def failed(name: str, code: str, message: str, patient: Patient | None = None, header: Header | None = None) -> Reading:
@@ -104,7 +108,7 @@ def given_patient(patient: Patient | Mapping[str, Any] | None, fields: Mapping[s
     """The facts that the caller gave. Single fields win over `patient`."""
     fields = {name: value for name, value in fields.items() if value is not None}
     if isinstance(patient, Patient):
-        return parse_patient(patient.model_dump(exclude_defaults=True) | fields) if fields else patient
+        return parse_patient(patient.known() | fields) if fields else patient
     return parse_patient({**(patient or {}), **fields}) if patient or fields else None
 
 
@@ -117,7 +121,7 @@ def context_of(model: Model, patient: Patient, header: Header) -> Context:
     return Context(patient.age, patient.sex, header.view, strip_giveaways(patient.notes or ""))
 
 
-def failure_reason(error: Exception) -> Reason:
+def _failure(error: Exception) -> Reason:
     if isinstance(error, ImageError):
         return Reason(error.code, error.message)
     if isinstance(error, LungLensError):

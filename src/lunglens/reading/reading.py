@@ -12,13 +12,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunglens.clinical import FilmFacts, Guidance, Patient, PatientRecord, Severity, advise, grade
-from lunglens.explain import Change, FilmMaps, Lime, Localisation, explain_with_lime
+from lunglens.explain import (
+    Change,
+    Explanation,
+    FilmMaps,
+    Lime,
+    Localisation,
+    explain_with_gradcam,
+    explain_with_lime,
+    localise,
+)
 from lunglens.explain.lime import DEFAULT_SAMPLES
 from lunglens.findings import Call, Outcome, display_name
 from lunglens.imaging import Header, Radiograph
-from lunglens.model import Assessment, Model, Prediction, outcome_of
+from lunglens.model import Assessment, Context, Model, Prediction, outcome_of
 from lunglens.model.prediction import assess_subtypes
-from lunglens.reading.calls import call_findings, film_facts, ranked_findings, unread_findings
+from lunglens.reading.calls import call_findings, film_facts, place_of, ranked_findings, unread_findings
 from lunglens.reading.parts import Analysis, ModelIdentity, ReadingError, Reason, ShelvedImage, reopen
 
 if TYPE_CHECKING:
@@ -73,7 +82,7 @@ class Reading:
             findings = call_findings(analysis.probabilities, model.outputs, patient.age, overruled)
             subtypes = assess_subtypes(analysis.probabilities, model.outputs, findings, patient.age)
             outcome = outcome_of(findings.values())
-        film = film_facts(outcome, findings, analysis.maps if analysis else None)
+        film = film_facts(outcome, findings, model.outputs, analysis.maps if analysis else None)
         severity = grade(patient, film)
         return cls(
             file=file,
@@ -131,7 +140,9 @@ class Reading:
     @property
     def film(self) -> FilmFacts:
         """What the severity and guidance rules were told of the film."""
-        return film_facts(self.outcome, self.findings, self.analysis.maps if self.analysis else None)
+        return film_facts(
+            self.outcome, self.findings, self.model.outputs, self.analysis.maps if self.analysis else None
+        )
 
     @property
     def prediction(self) -> Prediction | None:
@@ -172,33 +183,49 @@ class Reading:
         maps = self.maps(finding)
         return maps.geometry.to_image(maps.grid(finding), shape)
 
-    def localisation(self, finding: str) -> Localisation:
-        """The zones, extent and boxes of a finding."""
-        maps = self.maps(finding)
-        return maps.localisation(finding, (self.findings.get(finding) or self.subtypes[finding]).call.flagged)
+    def localisation(self, finding: str | Explanation) -> Localisation:
+        """The zones, extent and boxes of a finding, by its heat map or by the result of `gradcam` or `lime`."""
+        name = finding if isinstance(finding, str) else finding.finding
+        maps, assessments = self.maps(name), {**self.findings, **self.subtypes}
+        if isinstance(finding, str):
+            return place_of(name, assessments, self.model.outputs, maps)
+        return localise(finding.heat, maps.fields, maps.geometry, assessments[name].call.flagged)
+
+    def gradcam(self, finding: str, model: Model | None = None) -> Explanation:
+        """Grad-CAM, even where the model has its own map. `model` is needed only after `from_record`."""
+        network, radiograph, probability, context = self._run_again(finding, model)
+        return explain_with_gradcam(network, radiograph, self.maps().geometry, finding, probability, context)
 
     def lime(self, finding: str, samples: int = DEFAULT_SAMPLES, seed: int = 0, model: Model | None = None) -> Lime:
         """What each region of the film adds to a finding. `model` is needed only after `from_record`."""
+        network, radiograph, probability, context = self._run_again(finding, model)
+        return explain_with_lime(network, radiograph, self.maps(), finding, probability, context, samples, seed)
+
+    def _run_again(self, finding: str, model: Model | None) -> tuple[Model, Radiograph, float, Context]:
         from lunglens.reading.pipeline import context_of
         from lunglens.reading.revision import model_of
 
-        maps, network, radiograph = self.maps(finding), model_of(self, model), self.radiograph
-        if radiograph is None or self.analysis is None:
-            raise ReadingError("LIME needs the image. Pass it to Reading.from_record.")
-        if finding not in self.analysis.probabilities:
+        self.maps(finding)
+        network, radiograph = model_of(self, model), self.radiograph
+        if radiograph is None:
+            raise ReadingError("This needs the image. Pass it to Reading.from_record.")
+        if self.analysis is None or finding not in self.analysis.probabilities:
             raise ReadingError(f"The model has no output for {display_name(finding)}.")
-        probability, context = self.analysis.probabilities[finding], context_of(network, self.patient, self.header)
-        return explain_with_lime(network, radiograph, maps, finding, probability, context, samples, seed)
+        return network, radiograph, self.analysis.probabilities[finding], context_of(network, self.patient, self.header)
 
     def overlay(
-        self, finding: str | Lime | None = None, max_side: int = 1024, monochrome: bool = False, caption: bool = False
+        self,
+        finding: str | Explanation | None = None,
+        max_side: int = 1024,
+        monochrome: bool = False,
+        caption: bool = False,
     ) -> Image.Image:
-        """The film with the heat map and boxes of a finding (by default the leading one), or with a LIME result."""
+        """The film with the heat map and boxes of a finding (by default the leading one), or with an explanation."""
         from lunglens.reading.pictures import overlay
 
         return overlay(self, finding, max_side, monochrome, caption)
 
-    def heat_layer(self, finding: str | Lime, max_side: int = 1024) -> Image.Image:
+    def heat_layer(self, finding: str | Explanation, max_side: int = 1024) -> Image.Image:
         """The overlay's colours and boxes alone, as RGBA. It needs no radiograph."""
         from lunglens.reading.pictures import heat_layer
 

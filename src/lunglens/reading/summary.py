@@ -17,10 +17,10 @@ def summarise(reading: Reading) -> dict[str, Any]:
         "outcome": reading.outcome.value,
         "reason": reason and {"code": reason.code, "message": reason.message},
         "findings": _calls(reading.findings),
-        "severity": reading.severity.model_dump(mode="json"),
+        "severity": reading.severity.model_dump(mode="json", exclude={"sources", "unwell"}),
         "next_action": reading.guidance.next_action,
         "subtypes": _calls(reading.subtypes),
-        "localisation": {name: _place(reading.localisation(name)) for name in reading.flagged},
+        "localisation": {name: describe_place(reading.localisation(name)) for name in reading.flagged},
         "notes": list(notes_of(reading)),
         "patient": reading.patient.model_dump(mode="json", exclude_defaults=True, exclude={"notes"}),
         "conflicts": list(reading.record.conflicts),
@@ -49,7 +49,7 @@ def table_row(reading: Reading) -> dict[str, Any]:
     for name, assessment in {**reading.findings, **reading.subtypes}.items():
         row |= {f"{name}_probability": assessment.probability, f"{name}_call": assessment.call.value}
     if leading := reading.leading_finding:
-        place = _place(reading.localisation(leading))
+        place = describe_place(reading.localisation(leading))
         row |= {"leading_finding": leading, "zones": " ".join(place["zones"]), "extent": place["extent"]}
         row["outside_lungs"] = "yes" if place["outside_lungs"] else "no"
     return row | {
@@ -64,7 +64,7 @@ def _calls(assessments: Mapping[str, Assessment]) -> dict[str, Any]:
     return {name: {"probability": one.probability, "call": one.call.value} for name, one in assessments.items()}
 
 
-def _place(place: Localisation) -> dict[str, Any]:
+def describe_place(place: Localisation) -> dict[str, Any]:
     return {
         "zones": [zone.value for zone in Zone if zone in place.involved],
         "extent": round(place.extent, 3),

@@ -26,6 +26,7 @@ SHRUNKEN_LUNG = {
     "right": "Little aerated lung is outlined on the right. Look for collapse, effusion or dense consolidation.",
     "left": "Little aerated lung is outlined on the left. Look for collapse, effusion or dense consolidation.",
 }
+NO_TABLE_ROW = "No row of the patient table matches this image."
 
 NOT_EXCLUDED = "A pneumothorax, a small nodule, and tuberculosis in a child or with HIV are not excluded."
 NOT_READ = "The film was not read."
@@ -36,4 +37,5 @@ RAISED = "Raised to match another finding."
 def templates() -> tuple[str, ...]:
     """The templates of every reason and note that starts in this package."""
     reasons = (*REFUSALS.values(), LATERAL_TAG, WRONG_MODALITY, UNEXPECTED)
-    return (*reasons, NEGATIVE_FILM, TURNED_FILM, ODD_BODY_PART, *SHRUNKEN_LUNG.values(), NOT_READ, SET_BY_CLINICIAN)
+    notes = (NEGATIVE_FILM, TURNED_FILM, ODD_BODY_PART, *SHRUNKEN_LUNG.values(), NO_TABLE_ROW)
+    return (*reasons, *notes, NOT_READ, SET_BY_CLINICIAN, RAISED)

@@ -1,0 +1,22 @@
+import itertools
+import threading
+
+from lunglens.explain.parallel import map_in_order
+
+
+def test_results_keep_their_order_when_the_first_is_slowest():
+    second_done = threading.Event()
+
+    def work(number):
+        assert second_done.wait(30) if number == 0 else second_done.set() is None
+        return number
+
+    assert list(map_in_order(work, range(50), workers=2)) == list(range(50))
+
+
+def test_an_endless_input_is_taken_only_a_little_ahead():
+    numbers = itertools.count()
+    results = map_in_order(str, numbers, workers=2)
+    assert list(itertools.islice(results, 10))[-1] == "9"
+    results.close()
+    assert next(numbers) <= 16
