@@ -22,10 +22,16 @@ _EXTENSION = re.compile(r"\.[a-z]\w*$", re.I)
 def find_images(paths: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]) -> Iterator[ImageSource]:
     """The images at each path in turn. Folders and zips are searched in depth, in order of name, as they are needed."""
     for path in [paths] if isinstance(paths, str | os.PathLike) else paths:
-        if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises when access is denied)
-            yield from _in_folder(Path(path))
-        else:
-            yield from images_in_file(ImageSource.from_path(path))
+        for source, named in files_at(path):
+            yield from images_in_file(source, named=named)
+
+
+def files_at(path: str | os.PathLike[str]) -> Iterator[tuple[ImageSource, bool]]:
+    """Each file at a path, unopened, and whether it needs an outcome whatever it holds."""
+    if os.path.isdir(path):  # noqa: PTH112 (Path.is_dir raises when access is denied)
+        yield from _in_folder(Path(path))
+    else:
+        yield ImageSource.from_path(path), True
 
 
 def images_in_file(source: ImageSource, *, named: bool = True) -> Iterator[ImageSource]:
@@ -46,7 +52,7 @@ def is_clutter(parts: Iterable[str]) -> bool:
     return name.startswith("._") or any(folder.startswith(".") or folder in _CLUTTER for folder in folders)
 
 
-def _in_folder(root: Path) -> Iterator[ImageSource]:
+def _in_folder(root: Path) -> Iterator[tuple[ImageSource, bool]]:
     visited: set[str] = set()
     pending = [iter([(root, True)])]
     while pending:
@@ -54,13 +60,13 @@ def _in_folder(root: Path) -> Iterator[ImageSource]:
         if path is None:
             pending.pop()
         elif not is_folder:
-            yield from images_in_file(ImageSource.from_path(path), named=False)
+            yield ImageSource.from_path(path), False
         elif (real := os.path.realpath(path)) not in visited:
             visited.add(real)
             try:
                 pending.append(_listing(path))
             except OSError as error:
-                yield ImageSource.refused(ImageSource.from_path(path).name, explain(error))
+                yield ImageSource.refused(ImageSource.from_path(path).name, explain(error)), True
 
 
 def _listing(folder: Path) -> Iterator[tuple[Path, bool]]:

@@ -154,7 +154,8 @@ def _simple(data: bytes, format_: Format) -> Raster:
 
     if format_ is Format.WEBP and len(data) < 8 + int.from_bytes(data[4:8], "little"):
         raise cut_short()
-    image = {Format.BMP: BmpImageFile, Format.GIF: GifImageFile, Format.WEBP: WebPImageFile}[format_](_WholeFile(data))
+    plugin = BmpImageFile if format_ is Format.BMP else GifImageFile if format_ is Format.GIF else WebPImageFile
+    image = plugin(_WholeFile(data))
     limits.check_shape(image.height, image.width)
     if getattr(image, "is_animated", False):
         raise several_pictures()

@@ -34,7 +34,7 @@ class ImageSource:
         name = os.fspath(path).encode("utf-8", "backslashreplace").decode("utf-8")
         try:
             path = Path(path).absolute()
-            return cls(name, partial(path.open, "rb"), path.stat().st_size if path.is_file() else None)
+            return cls(name, partial(_open_file, path), path.stat().st_size if path.is_file() else None)
         except OSError as error:
             return cls.refused(name, explain(error))
 
@@ -77,6 +77,10 @@ def reading() -> Iterator[None]:
         raise explain(error) from error
     except (BadZipFile, EOFError, NotImplementedError, ValueError, zlib.error) as error:
         raise ImageError("damaged", "The zip archive is damaged or cut short. Copy it again.") from error
+
+
+def _open_file(path: Path) -> IO[bytes]:
+    return path.open("rb")
 
 
 def _refuse(error: ImageError) -> IO[bytes]:

@@ -242,7 +242,7 @@ class _Walker:
         values = tags.values
         while self.at < end:
             # A look at the group alone, since the bytes after the meta group may be in another encoding.
-            if last == _LAST_OF_META and self.data[self.at : self.at + 2] != b"\x02\0":
+            if last == _LAST_OF_META and bytes(self.data[self.at : self.at + 2]) != b"\x02\0":
                 break
             tag, vr, length = self.element(explicit)
             if tag == _ITEM_END or tag > last:

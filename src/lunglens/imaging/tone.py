@@ -28,7 +28,7 @@ class Table:
 
     def apply(self, values: Values) -> Values:
         index = np.clip(np.rint(values) - self.first, 0, len(self.entries) - 1).astype(np.intp)
-        return self.entries[index].astype(np.float64)
+        return np.asarray(self.entries[index], np.float64)
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def _in_use(stored: Values, counts: NDArray[np.intp]) -> NDArray[np.intp]:
     values, running = stored[used], np.cumsum(counts[used])
     low, high = values[np.searchsorted(running, running[-1] * np.array([_OUTLIER_SHARE, 1 - _OUTLIER_SHARE]))]
     reach = _OUTLIER_DISTANCE * (high - low) or np.inf
-    return used[(values >= low - reach) & (values <= high + reach)]
+    return np.compress((values >= low - reach) & (values <= high + reach), used)
 
 
 def _shows(view: Table | Window, values: Values, counts: NDArray[np.intp]) -> bool:
