@@ -108,7 +108,7 @@ def test_bad_files_get_reasons_and_the_rest_is_read(call, film, tmp_path):
         "cut.dcm": "truncated",
         "empty.dcm": "empty",
         "heavy.dcm": "too_large",
-        "lying.dcm": "truncated",
+        "lying.dcm": "damaged",
         "page.png": "not_an_image",
         "vast.dcm": "too_large",
         "z.dcm": "findings",
@@ -154,8 +154,10 @@ def test_a_wrong_call_exits_with_2_and_names_the_cause(call, film, tmp_path, arg
 
 
 def test_every_patient_option_reaches_the_reading(call, film):
-    options = "--age 9m --sex f --temperature 38,5 --heart-rate 110 --breathing-rate 32 --spo2 0.91 --urea 8"
-    more = "--blood-pressure 90/60 --confusion --no-hiv --on-oxygen --earlier-tuberculosis --fact haemoptysis=yes"
+    options = (
+        "--age 9m --sex f --temperature 38,5 --heart-rate 110 --breathing-rate 32 --spo2 0.91 --urea 8 --on-oxygen"
+    )
+    more = "--blood-pressure 90/60 --confusion --fact hiv=no --earlier-tuberculosis --fact haemoptysis=yes"
     [line] = call(film(), "--json", *options.split(), *more.split(), "--danger-signs", "cyanosis").lines
     expected = {"sex": "F", "temperature": 38.5, "heart_rate": 110, "breathing_rate": 32, "spo2": 91, "urea": 8}
     expected |= {"systolic": 90, "diastolic": 60, "confusion": True, "hiv": False, "on_oxygen": True}

@@ -28,11 +28,11 @@ _FLAGS = {
     "hiv": "Living with HIV.",
     "earlier_tuberculosis": "Had tuberculosis before.",
 }
-_FACT_HELP = "Any other fact, such as haemoptysis=yes. May be repeated."
+_FACT_HELP = "Any other fact, such as haemoptysis=yes or hiv=no. May be repeated."
 
 
 def with_patient_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Replace a command's keyword `patient` by the patient options. It receives a `Patient`, or None if none is given."""
+    """Replace a command's keyword `patient` by the patient options. It receives a `Patient`, or None."""
 
     @functools.wraps(command)
     def run(*, fact: list[str] | None = None, **arguments: Any) -> None:
@@ -60,5 +60,7 @@ def with_patient_options(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def _option(name: str, kind: Any, text: str, metavar: str | None = None) -> inspect.Parameter:
-    option = typer.Option(help=text, metavar=metavar, rich_help_panel=_PANEL, show_default=False)
+    option = typer.Option(
+        f"--{name.replace('_', '-')}", help=text, metavar=metavar, rich_help_panel=_PANEL, show_default=False
+    )
     return inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[kind, option])

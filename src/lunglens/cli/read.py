@@ -27,7 +27,7 @@ def _result(*names: str, help: str, metavar: str | None = None) -> object:
 
 @with_patient_options
 def command(
-    paths: Annotated[list[str], typer.Argument(metavar="PATH...", help="Image files, folders or zips.")],
+    paths: Annotated[list[str], typer.Argument(metavar="PATH", help="Image files, folders or zips.")],
     as_json: Annotated[bool, _result("--json", help="Print one JSON line for each image.")] = False,
     csv: Annotated[Path | None, _result(metavar="FILE", help="Write a table with one row for each image.")] = None,
     out: Annotated[str | None, _result(metavar="DIR", help="Write each overlay and report (text, HTML, PDF).")] = None,

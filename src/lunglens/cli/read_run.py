@@ -81,7 +81,7 @@ class _Extras:
 def run(job: Job) -> int:
     """Read everything, and return the exit code. A wrong call is refused before any file is written."""
     paths = _expand(job.paths)
-    folder = job.out and ResultFolder(job.out, paths)
+    folder = ResultFolder(job.out, paths) if job.out else None
     images = partial(find_images, paths)
     sources = images()
     first = list(islice(sources, 2))
@@ -110,7 +110,7 @@ def run(job: Job) -> int:
     with ExitStack() as stack:
         if folder:
             folder.create()
-        inputs = [*paths, *filter(None, (job.model, job.patients))]
+        inputs = [Path(given) for given in (*paths, job.model, job.patients) if given]
         write_row = job.csv and stack.enter_context(open_table(job.csv, _columns(model), inputs))
         progress = stack.enter_context(Progress(images, shown=many))
         named = ((source, folder.reserve(source) if folder else "") for source in chain(first, sources))

@@ -107,13 +107,13 @@ def result_files(
 
 @contextmanager
 def open_table(
-    path: Path, columns: Sequence[str], inputs: Sequence[str | Path]
+    path: Path, columns: Sequence[str], inputs: Sequence[Path]
 ) -> Iterator[Callable[[Mapping[str, Any]], None]]:
     """A function that adds a row to a new CSV file, and leaves it on disk in case the run is cut short."""
     from lunglens.tables import csv_writer
 
     if path.is_file():
-        if any(Path(given).exists() and path.samefile(given) for given in inputs):
+        if any(given.exists() and path.samefile(given) for given in inputs):
             raise LungLensError(f"--csv would overwrite {path}, which is an input.")
         # `--csv *.dcm` would otherwise destroy the first film.
         if path.suffix.lower() not in (".csv", ".txt") and path.stat().st_size:

@@ -79,7 +79,7 @@ def localise(
 
     tiers = [Tier.NONE] * len(_ZONES)
     for tier, start in TIER_LEVELS.items():
-        for index in np.flatnonzero(shares(values >= start) >= _TIER_SHARE):
+        for index in np.flatnonzero(shares(values >= start) >= _TIER_SHARE).tolist():
             tiers[index] = tier
 
     peak = float(grid.max())

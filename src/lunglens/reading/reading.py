@@ -156,8 +156,8 @@ class Reading:
             scores=self.analysis.scores,
             probabilities=self.analysis.probabilities,
             maps={name: grid.astype(np.float32) for name, grid in maps.heat.items()},
-            lungs=maps.lungs / np.float32(255),
-            lungs_with_heart=maps.lungs_with_heart / np.float32(255),
+            lungs=np.divide(maps.lungs, 255, dtype=np.float32),
+            lungs_with_heart=np.divide(maps.lungs_with_heart, 255, dtype=np.float32),
             modality_weights=self.analysis.modality_weights,
         )
 
