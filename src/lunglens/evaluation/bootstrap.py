@@ -22,7 +22,8 @@ Replicates = NDArray[np.float64]
 """Along the last axis: a statistic on the data itself, then on each resample. NaN where it is undefined."""
 
 _BLOCK_CELLS = 1 << 21
-_MIN_BLOCK = 32
+_MIN_BLOCK = 64
+_DENSE_GROUPS = 32
 
 
 @dataclass(frozen=True)
@@ -87,7 +88,8 @@ class Bootstrap:
         entries = np.broadcast_to(np.asarray(values, np.float64), len(rows))
         tally = sparse.csr_array((entries, (groups, columns)), shape=(count, len(patients)))
         results = [statistic(tally @ np.ones((len(patients), 1)))]
-        tally = tally.astype(np.float32)
+        # With few groups a dense product is several times faster.
+        tally = tally.astype(np.float32).toarray() if count <= _DENSE_GROUPS else tally.astype(np.float32)
         width = max(_MIN_BLOCK, _BLOCK_CELLS // max(len(patients), count, 1))
         for start in range(0, self.samples, width):
             results.append(statistic(tally @ self._draws[patients, start : start + width].astype(np.float32)))

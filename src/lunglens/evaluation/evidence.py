@@ -5,6 +5,7 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lunglens.datasets import Dataset
+from lunglens.datasets.patients import patient_keys
 from lunglens.evaluation.predictions import REFUSED_PROBABILITY
 from lunglens.evaluation.ranking import auc_interval
 from lunglens.model import Evidence
@@ -31,8 +32,10 @@ def probabilities_of(predictions: pd.DataFrame, finding: str) -> NDArray[np.floa
 
 def measure_evidence(dataset: Dataset, predictions: pd.DataFrame, finding: str) -> tuple[Evidence, ...]:
     """The AUC in each source and split that has both classes. Pass only films that the model was not trained on."""
-    films = dataset.table[["source", "split", "patient", "age"]].assign(
-        label=labels_of(dataset, finding), probability=probabilities_of(predictions, finding)
+    films = dataset.table[["source", "split", "age"]].assign(
+        patient=patient_keys(dataset),
+        label=labels_of(dataset, finding),
+        probability=probabilities_of(predictions, finding),
     )
     evidence = []
     for (source, split), group in films.dropna(subset="label").groupby(["source", "split"]):

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunglens.evaluation.bootstrap import Bootstrap, Interval, Replicates, Rows, ratio
-from lunglens.evaluation.ranking import average_precision, ranked_pairs, ranking_interval
+from lunglens.evaluation.ranking import ranked_pairs, ranking_interval
 from lunglens.model import Thresholds
 
 CALIBRATION_BINS = 10
@@ -37,7 +37,6 @@ class Metrics:
     negatives: int
     patients: int
     auc: Interval
-    average_precision: Interval
     brier: Interval
     calibration_error: Interval
     flagged: OperatingPoint
@@ -79,7 +78,6 @@ def measure(
         negatives=int((~truth).sum()),
         patients=bootstrap.count_patients(rows),
         auc=ranking_interval(bootstrap, rows, truth, ratio(*pairs)),
-        average_precision=Interval.of(average_precision(bootstrap, rows, truth, probabilities)),
         brier=Interval.of(ratio(sums[6], size)),
         calibration_error=Interval.of(ratio(np.abs(sums[7:]).sum(axis=0), size)),
         flagged=point(cuts.uncertain, 1),

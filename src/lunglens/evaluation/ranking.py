@@ -39,21 +39,26 @@ def ranked_pairs(bootstrap: Bootstrap, rows: Rows, truth: NDArray[np.bool_], sco
     """Of the pairs of a positive and a negative: how many are in order (a tie is half), and how many there are."""
     if truth.all() or not truth.any():
         return np.zeros((2, bootstrap.samples + 1))
-    levels, level = np.unique(scores, return_inverse=True)
-    has_positive, has_negative = (np.bincount(level[side], minlength=len(levels)) > 0 for side in (truth, ~truth))
-    # Neighbouring scores of one label can be merged without changing any pair, which leaves far fewer to add up.
-    starts = (has_positive[1:] | has_positive[:-1]) & (has_negative[1:] | has_negative[:-1])
-    run = np.concatenate([[0], np.cumsum(starts)])
-    count = int(run[-1]) + 1
+    order = np.argsort(scores[~truth], kind="stable")
+    ladder = scores[~truth][order]
+    # Half of a positive goes below the negatives that it ties with and half above. Negatives with no positive between
+    # them are summed as one step, which leaves far fewer to accumulate.
+    places = np.concatenate([ladder.searchsorted(scores[truth], "left"), ladder.searchsorted(scores[truth], "right")])
+    cuts, steps = np.unique(places, return_inverse=True)
+    count = len(cuts) + 1
 
     def pairs(sums: NDArray[Any]) -> NDArray[Any]:
-        negatives, positives = sums[:count], sums[count:]
-        below = np.cumsum(negatives, axis=0)
-        ordered = np.einsum("ij,ij->j", positives, below) - np.einsum("ij,ij->j", positives, negatives) / 2
+        below, positives = np.cumsum(sums[:count], axis=0), sums[count:]
         total = positives.sum(axis=0) * below[-1]
-        return np.stack([np.minimum(ordered, total), total])
+        return np.stack([np.minimum(np.einsum("ij,ij->j", positives, below), total), total])
 
-    return bootstrap.totals(rows, run[level] + count * truth, 2 * count, statistic=pairs)
+    return bootstrap.totals(
+        np.concatenate([rows[~truth][order], rows[truth], rows[truth]]),
+        np.concatenate([cuts.searchsorted(np.arange(len(ladder)), "right"), count + steps]),
+        2 * count,
+        np.repeat([1.0, 0.5], [len(ladder), len(steps)]),
+        pairs,
+    )
 
 
 def average_precision(

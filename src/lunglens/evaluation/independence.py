@@ -1,0 +1,80 @@
+"""Whether a model has met the test's films, patients or sources before."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+from typing import Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lunglens.datasets import Dataset, Survey, overlap
+from lunglens.evaluation.breakdown import rows_by
+from lunglens.model import ModelFile
+from lunglens.model.archive import FINGERPRINTS
+
+CALIBRATION_FINGERPRINTS = "fingerprints-{}.json"
+"""A model file has one such member for each set of films that its probabilities were fitted to."""
+
+Status = Literal["overlaps", "unverified", "held_out", "external"]
+
+_WEAKEST_FIRST: tuple[Status, ...] = ("overlaps", "unverified", "held_out", "external")
+
+
+@dataclass(frozen=True)
+class Independence:
+    """`held_out` needs no film or patient in common, and `external` needs every source to be new as well."""
+
+    status: Status
+    repeated_images: int
+    images_of_repeated_patients: int
+    by_source: Mapping[str, Status]
+
+    @property
+    def held_out(self) -> bool:
+        return self.status in ("held_out", "external")
+
+    def sentence(self) -> str:
+        if self.status == "overlaps":
+            return (
+                f"Not a held-out test: {self.repeated_images} images repeat one that the model was trained or "
+                f"calibrated on, and {self.images_of_repeated_patients} are of a patient that it has seen. "
+                "The figures flatter it."
+            )
+        if self.status == "unverified":
+            return "The model file holds no training fingerprints, so this cannot be called a held-out test."
+        if self.status == "external":
+            return "External test: the model has seen none of these images, patients or sources."
+        new = ", ".join(name for name, status in self.by_source.items() if status == "external")
+        return "Held-out test: the model has seen none of these images or patients. " + (
+            f"It is external only for {new}." if new else "It is not external: no source is known to be new to it."
+        )
+
+
+def check_independence(file: ModelFile, dataset: Dataset, films: Survey) -> tuple[Independence, NDArray[np.bool_]]:
+    """The verdict, and which rows the model has seen."""
+    names = [
+        name for name in file.parts if name == FINGERPRINTS or fnmatchcase(name, CALIBRATION_FINGERPRINTS.format("*"))
+    ]
+    images, patients = np.zeros((2, len(dataset)), bool)
+    sources = set(file.spec.training_sources)
+    for name in names:
+        found = overlap(dataset, file.parts[name], films)
+        images |= found.images
+        patients |= found.patients
+        sources |= found.trained_sources
+    seen = images | patients
+    # Data that names no source is called after its folder, and a new folder name proves no new hospital.
+    unnamed = dataset.table["source"] == (dataset.root.name or "data")
+    sources |= set(dataset.table["source"][unnamed & (dataset.table["split"] != "external")])
+
+    def status(source: str, repeats: bool) -> Status:
+        if repeats:
+            return "overlaps"
+        if FINGERPRINTS not in names:
+            return "unverified"
+        return "held_out" if source in sources else "external"
+
+    by_source = {name: status(name, seen[rows].any()) for name, rows in rows_by(dataset.table["source"]).items()}
+    weakest = min(by_source.values(), key=_WEAKEST_FIRST.index)
+    return Independence(weakest, int(images.sum()), int(patients.sum()), by_source), seen
