@@ -1,0 +1,216 @@
+"""The built-in answer to each kind of question. None opens with yes or no, which a turned question would reverse."""
+
+from collections.abc import Callable, Iterable, Iterator
+
+from lunglens.clinical import FIELD_LABELS, Urgency
+from lunglens.findings import Call, Outcome
+from lunglens.reading import Reading
+from lunglens.reporting.catalogue import Catalogue
+from lunglens.reporting.film_wording import FilmWording
+from lunglens.reporting.glossary import glossary
+from lunglens.reporting.patient_wording import PatientWording, vital_signs
+from lunglens.reporting.phrases import Statement, capitalised, percent
+from lunglens.reporting.questions import Question, Topic
+
+UNANSWERED = (Topic.UNKNOWN, Topic.OUTLOOK, Topic.DOSE, Topic.OTHER_DISEASE)
+"""The topics on which the answer is that the reading cannot say."""
+
+_OFFER = "You can ask what the film shows, where, why, how sure, how severe, or what to do next."
+_ABOUT_THE_FILM = (
+    *(Topic.SUMMARY, Topic.PRESENCE, Topic.WHERE, Topic.EXTENT, Topic.CERTAINTY, Topic.WHY),
+    *(Topic.LIMITS, Topic.OTHER_DISEASE, Topic.ORGANISM, Topic.CHANGE),
+)
+_Parts = Iterator[Statement | str]
+
+
+class Answers:
+    def __init__(self, reading: Reading, earlier: Reading | None = None) -> None:
+        self.reading, self.earlier, self.words = reading, earlier, Catalogue()
+        self.film, self.patient = FilmWording(reading, self.words), PatientWording(reading, self.words)
+
+    def to(self, question: Question) -> list[Statement]:
+        parts: Iterable[Statement | str]
+        if question.topic in _ABOUT_THE_FILM and not self.reading.analysed:
+            parts = [*self.film.unread(), self.patient.next_action()]
+        else:
+            answer: Callable[[Question], _Parts] = getattr(self, f"_{question.topic}")
+            parts = answer(question)
+        # An answer about a clear film must not leave an ill patient looking well.
+        if self.reading.guidance.urgency is Urgency.EMERGENCY and question.topic not in (Topic.GENERAL, Topic.HELP):
+            parts = [*parts, self.patient.next_action()]
+        return [Statement(part) if isinstance(part, str) else part for part in parts]
+
+    def _subjects(self, question: Question) -> list[str]:
+        """The findings asked about; by default the flagged ones, or else those that were assessed."""
+        return list(question.findings) or self.film.described() or self.film.called(Call.NEGATIVE)
+
+    def _result(self, finding: str) -> _Parts:
+        yield from self.film.call(finding)
+        name, call = self.film.name(finding), self.reading.findings[finding].call
+        if call is Call.NEGATIVE:
+            yield f"A negative film does not exclude {name}."
+        elif call is Call.UNCERTAIN:
+            yield f"The call for {name} is uncertain."
+        elif call is Call.NOT_ASSESSED:
+            yield "It is neither shown nor excluded."
+
+    def _summary(self, question: Question) -> _Parts:
+        if self.reading.outcome is Outcome.NO_FINDINGS:
+            yield self.film.headline()
+            yield from self.film.caveat()
+        for finding in self.film.described():
+            yield from self.film.call(finding)
+        yield from self.film.notes()
+        yield self.patient.level()
+        yield self.patient.next_action()
+
+    def _presence(self, question: Question) -> _Parts:
+        for finding in question.findings:
+            yield from self._result(finding)
+            name = self.film.name(finding)
+            if not self.reading.findings[finding].call.flagged:
+                guidance = self.reading.guidance
+                yield from (
+                    one for one in (*guidance.considerations, *guidance.tests) if name in one and "tumour" not in one
+                )
+        if self.reading.flagged and not set(question.findings) & set(self.reading.flagged):
+            yield self.film.headline()
+        yield from self.film.caveat()
+
+    def _where(self, question: Question) -> _Parts:
+        if not (question.findings or self.reading.flagged):
+            yield self.film.headline()
+            yield from self.film.caveat()
+            return
+        for finding in self._subjects(question):
+            yield from self.film.call(finding)
+            yield from self.film.spread(finding)
+            if not self.reading.findings[finding].call.flagged:
+                yield "It has no place on this film."
+
+    _extent = _where
+
+    def _certainty(self, question: Question) -> _Parts:
+        for finding in self._subjects(question):
+            yield from self.film.call(finding)
+            if self.reading.findings[finding].probability is not None:
+                yield from self.film.evidence(finding)
+        yield "The model can be wrong, above all at a hospital unlike those where it was tested."
+        yield from self.film.caveat()
+
+    def _why(self, question: Question) -> _Parts:
+        for finding in self._subjects(question):
+            yield from self.film.call(finding)
+            assessment, output = self.reading.findings[finding], self.reading.model.outputs.get(finding)
+            if output and assessment.probability is not None and not assessment.note:
+                low, high = (percent(x, self.words) for x in (output.thresholds.uncertain, output.thresholds.positive))
+                yield {
+                    Call.POSITIVE: f"That reaches the threshold for calling {self.film.name(finding)} ({high}).",
+                    Call.UNCERTAIN: f"That lies between the thresholds for flagging ({low}) and for calling it ({high}).",
+                    Call.NEGATIVE: f"That is below the threshold for flagging {self.film.name(finding)} ({low}).",
+                }[assessment.call]
+            yield from self.film.spread(finding)
+        yield from self.film.caveat()
+
+    def _severity(self, question: Question) -> _Parts:
+        yield from self.patient.severity()
+        yield from self.patient.scores()
+
+    def _next(self, question: Question) -> _Parts:
+        yield self.patient.next_action()
+        yield from (*self.reading.guidance.tests, *self.reading.guidance.treatment)
+        yield from self.patient.referral()
+
+    def _advice(self, sentences: tuple[str, ...], kind: str) -> _Parts:
+        yield from sentences
+        if not sentences:
+            yield f"The rules name no {kind} for this reading, so that is a clinical decision."
+            yield self.patient.next_action()
+
+    def _tests(self, question: Question) -> _Parts:
+        return self._advice(self.reading.guidance.tests, "test")
+
+    def _treatment(self, question: Question) -> _Parts:
+        for finding in question.findings:
+            if not self.reading.findings[finding].call.flagged:
+                yield from self.film.call(finding)
+        yield from self._advice(self.reading.guidance.treatment, "treatment")
+        if self.reading.patient.pregnant:
+            yield from (one for one in self.reading.guidance.considerations if "pregnan" in one)
+
+    def _dose(self, question: Question) -> _Parts:
+        yield "I do not give doses or lengths of treatment: they belong to your own protocol."
+        yield from self.reading.guidance.treatment
+
+    def _precautions(self, question: Question) -> _Parts:
+        yield "A film cannot show whether someone is infectious."
+        yield from self._advice(self.reading.guidance.precautions, "precaution")
+
+    def _referral(self, question: Question) -> _Parts:
+        yield self.patient.level()
+        yield self.patient.next_action()
+        if not self.reading.guidance.specialty:
+            yield "The rules call for no referral on what is recorded."
+        yield from self.patient.referral()
+
+    def _patient(self, question: Question) -> _Parts:
+        if not question.details:
+            yield from (*self.patient.person(), *self.patient.vitals(), *self.patient.history())
+        patient = self.reading.patient
+        values = {fact.field: fact.text for fact in self.reading.record.facts}
+        if pressure := vital_signs(patient).get("blood_pressure"):
+            values["blood_pressure"] = f"{pressure} mmHg"
+        if patient.on_oxygen and "spo2" in values:
+            values["spo2"] += " on oxygen"
+        related = {"temperature": ("fever",), "blood_pressure": () if pressure else ("systolic", "diastolic")}
+        for asked in question.details:
+            for field in (asked, *(field for field in related.get(asked, ()) if field in values)):
+                yield f"{capitalised(FIELD_LABELS.get(field, 'blood pressure'))}: {values.get(field, 'not recorded')}."
+
+    def _missing(self, question: Question) -> _Parts:
+        severity = self.reading.severity
+        missing = dict.fromkeys([*severity.missing, *(label for score in severity.scores for label in score.missing)])
+        yield f"Not recorded: {self.words.join(missing)}." if missing else "The grade of severity lacks no fact."
+
+    def _limits(self, question: Question) -> _Parts:
+        yield from self.film.not_assessed()
+        yield from self.film.caveat()
+
+    def _other_disease(self, question: Question) -> _Parts:
+        assessed = [self.film.name(name) for name, one in self.reading.findings.items() if one.probability is not None]
+        yield f"I do not know: that is not assessed, and not excluded. The model assessed {self.words.join(assessed)}."
+        yield "A clinician must read the film for anything else."
+
+    def _organism(self, question: Question) -> _Parts:
+        yield from self.film.subtypes()
+        yield "A film cannot reliably tell bacterial from viral infection, and is no reason to withhold antibiotics."
+        yield self.film.headline()
+
+    def _change(self, question: Question) -> _Parts:
+        yield from list(self.film.change(self.earlier)) or ["I have no earlier film to compare this one with."]
+
+    def _outlook(self, question: Question) -> _Parts:
+        yield "I cannot predict how the illness will go."
+        yield from self.patient.severity()
+
+    def _model(self, question: Question) -> _Parts:
+        yield f"The model is {self.reading.model.name or 'unnamed'}. LungLens is not a certified medical device."
+        for finding, assessment in self.reading.findings.items():
+            if assessment.probability is not None:
+                yield from self.film.evidence(finding)
+
+    def _sources(self, question: Question) -> _Parts:
+        guidance = self.reading.guidance
+        yield (
+            f"Sources: {'; '.join(guidance.sources)}." if guidance.sources else "Only LungLens's own rules apply here."
+        )
+        yield guidance.notice
+
+    def _general(self, question: Question) -> _Parts:
+        yield from (glossary()[key].answer for key in question.details)
+
+    def _help(self, question: Question) -> _Parts:
+        yield _OFFER
+
+    def _unknown(self, question: Question) -> _Parts:
+        yield f"I do not know. {_OFFER}"

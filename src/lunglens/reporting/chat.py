@@ -1,0 +1,104 @@
+"""Questions and answers about one reading."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from lunglens.clinical import Fact, Patient, gather
+from lunglens.reading import Reading
+from lunglens.reporting.answers import UNANSWERED, Answers
+from lunglens.reporting.document import showable
+from lunglens.reporting.errors import ChatError, WriterError
+from lunglens.reporting.fact_check import FactCheck
+from lunglens.reporting.phrases import Statement, prose
+from lunglens.reporting.questions import Question, Topic, understand
+from lunglens.reporting.rewording import BUILT_IN_AUTHOR, CHAT_WORDS, credit, reword
+from lunglens.reporting.writers import Writer, get_writer
+
+MAX_QUESTION = 4_000
+SUGGESTED_QUESTIONS = ("Why?", "Where is it?", "How sure are you?", "How severe is it?", "What should I do next?")
+
+_USES_PATIENT = (
+    *(Topic.SUMMARY, Topic.SEVERITY, Topic.NEXT, Topic.TESTS, Topic.TREATMENT, Topic.DOSE, Topic.PRECAUTIONS),
+    *(Topic.REFERRAL, Topic.OUTLOOK),
+)
+
+
+@dataclass(frozen=True)
+class Answer:
+    """`known` is false when the answer is that the reading cannot say."""
+
+    text: str
+    topic: str
+    known: bool = True
+    author: str = BUILT_IN_AUTHOR
+
+    def __str__(self) -> str:
+        return self.text
+
+
+class Chat:
+    """A conversation. `history` holds the earlier questions, alone or paired with their answers.
+
+    A writer is given the built-in answer to reword, and never the question.
+    """
+
+    def __init__(
+        self,
+        reading: Reading,
+        writer: str | Writer | None = None,
+        history: Iterable[str | Sequence[object]] = (),
+        *,
+        earlier: Reading | None = None,
+    ) -> None:
+        self._reading, self._writer, self._earlier = reading, get_writer(writer), earlier
+        self._previous: Question | None = None
+        self._told: dict[str, Fact] = {}
+        for turn in history:
+            self._hear((turn if isinstance(turn, str) else str(turn[0]))[:MAX_QUESTION])
+
+    def ask(self, question: str) -> Answer:
+        if len(question) > MAX_QUESTION:
+            raise ChatError(f"The question has {len(question):,} characters. The limit is {MAX_QUESTION:,}.")
+        if not question.strip():
+            raise ChatError("The question is empty.")
+        questions = self._hear(question)
+        reading, statements = self._reading, []
+        if self._told and any(one.topic in _USES_PATIENT for one in questions):
+            told = {field: fact.value for field, fact in self._told.items()}
+            reading = reading.with_patient(reading.patient.model_copy(update=told))
+            facts = ", ".join(f"{fact.label}: {fact.text}" for fact in self._told.values())
+            statements.append(
+                Statement(f"This answer uses what you typed ({facts}), which is not saved in the reading.")
+            )
+        answers = Answers(reading, self._earlier)
+        statements += {one.text: one for asked in questions for one in answers.to(asked)}.values()
+
+        author = BUILT_IN_AUTHOR
+        if self._writer is not None:
+            try:
+                statements, drafted = reword(statements, self._writer, FactCheck(reading, statements), CHAT_WORDS)
+                author = credit(self._writer, drafted) if drafted else author
+            except WriterError:
+                author = f"{author}, because {self._writer.name} failed"
+        known = any(one.topic not in UNANSWERED for one in questions)
+        return Answer(showable(prose(statements)), questions[0].topic.value, known, author)
+
+    def _hear(self, text: str) -> list[Question]:
+        """Follow the conversation. Advice that ignored "his SpO2 is now 85" would be dangerous, so that is kept too."""
+        questions = understand(text, self._reading.findings, self._previous)
+        topic, patient = questions[-1].topic, self._reading.patient
+        if topic is not Topic.GENERAL:
+            # Age and sex identify the patient, and would change the model's own calls.
+            facts = [fact for fact in gather(Patient(notes=text)).facts if fact.field not in ("age", "sex")]
+            asks_about_them = topic is Topic.PATIENT and (
+                "?" in text or text.lower().startswith(("is ", "does ", "has "))
+            )
+            if facts and not asks_about_them:
+                self._told |= {fact.field: fact for fact in facts}
+                self._told = {
+                    field: fact for field, fact in self._told.items() if getattr(patient, field) != fact.value
+                }
+                if topic in (Topic.PATIENT, Topic.UNKNOWN):
+                    questions = [Question(Topic.SEVERITY), Question(Topic.NEXT)]
+        self._previous = questions[-1]
+        return questions
