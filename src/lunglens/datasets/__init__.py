@@ -1,6 +1,7 @@
 """Labelled sets of films: loading them, auditing them and splitting them."""
 
 from lunglens.datasets.dataset import SPLITS, Dataset, DatasetError
+from lunglens.datasets.export import write_manifest
 from lunglens.datasets.films import Survey, survey
 from lunglens.datasets.fingerprints import Overlap, fingerprint, overlap
 from lunglens.datasets.loading import load_dataset
@@ -22,4 +23,5 @@ __all__ = [
     "overlap",
     "shortcut_baselines",
     "survey",
+    "write_manifest",
 ]

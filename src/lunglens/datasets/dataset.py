@@ -1,7 +1,6 @@
 """The one shape that every data set takes once it is loaded."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +27,15 @@ class DatasetError(LungLensError):
     """A data set cannot be loaded or used as asked."""
 
 
+@dataclass(frozen=True)
+class Draft:
+    """What one reader made of a data set: its entries, the findings that they label, and remarks for the user."""
+
+    entries: list[Entry]
+    findings: list[str]
+    notes: list[str]
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """One row per image, with `COLUMNS` and a column of 1, 0 or NaN (unknown) for each finding.
@@ -41,7 +49,7 @@ class Dataset:
     findings: tuple[str, ...]
     classes: tuple[str, ...] | None = None
     root: Path = Path()
-    notes: tuple[str, ...] = field(default=())
+    notes: tuple[str, ...] = ()
 
     def __len__(self) -> int:
         return len(self.table)
@@ -51,23 +59,25 @@ class Dataset:
         return replace(self, table=self.table[np.asarray(rows)].reset_index(drop=True))
 
 
-def assemble(entries: Sequence[Entry], findings: Iterable[str], root: Path, notes: Iterable[str] = ()) -> Dataset:
+def assemble(draft: Draft, root: Path) -> Dataset:
     """Fill what the entries leave out, and derive findings from their classes."""
-    table = pd.DataFrame(entries)
-    findings = list(findings)
+    entries, findings = draft.entries, list(draft.findings)
+    table = pd.DataFrame(entries).drop(columns="missing", errors="ignore")
     for column in dict.fromkeys([*_TEXT, *table.columns]):
         if column not in (*_NUMBERS, *findings, "boxes"):
             table[column] = table[column].fillna("").astype(str) if column in table else ""
     for column in (*_NUMBERS, *findings):
         table[column] = table[column].astype(float) if column in table else np.nan
-    table["boxes"] = pd.Series([entry.get("boxes", []) for entry in entries], dtype=object)
+    table["boxes"] = pd.Series([list(entry.get("boxes", ())) for entry in entries], dtype=object)
     table["source"] = table["source"].replace("", root.name or "data")
-    table["kind"] = table["kind"].replace("", "frontal")
+    table["kind"] = table["kind"].where(table["kind"] != "", np.where(table["view"] == "LATERAL", "lateral", "frontal"))
     table["patient_known"] = table["patient"] != ""
     table["patient"] = table["patient"].where(table["patient_known"], "unknown:" + table["image"])
 
     classes = tuple(sorted(set(table["class"]) - {""})) if "class" in table else ()
     for finding, labels in findings_of_classes(classes).items():
+        if finding in (*COLUMNS, "class"):
+            raise DatasetError(f"A class cannot be named {finding!r}, which has another meaning here. Rename it.")
         derived = table["class"].map(labels).astype(float)
         table[finding] = table[finding].fillna(derived) if finding in findings else derived
         findings.append(finding)
@@ -75,4 +85,4 @@ def assemble(entries: Sequence[Entry], findings: Iterable[str], root: Path, note
         table = table.drop(columns="class", errors="ignore")
     findings = list(dict.fromkeys(findings))
     order = list(dict.fromkeys([*COLUMNS, *findings, *table.columns]))
-    return Dataset(table[order], tuple(findings), classes or None, root, tuple(notes))
+    return Dataset(table[order], tuple(findings), classes or None, root, tuple(draft.notes))

@@ -16,22 +16,25 @@ from lunglens.datasets.dataset import Dataset
 from lunglens.datasets.likeness import SIDE, Thumbnails
 
 if TYPE_CHECKING:
+    from lunglens.imaging import Radiograph
     from lunglens.model import Model
 
 OVERVIEW = 20
+_CELL = 8
 _CHUNK = 256
 _PREVIEW = 224
 
-Progress = Callable[[int], object]
-"""Called with the number of images done since the last call."""
+Progress = Callable[[int, int], object]
+"""Called with the number of images done, and their total."""
 
 
 @dataclass(frozen=True, eq=False)
 class Survey:
     """Arrays with one entry per row. Those of an image in `errors` are zero, and its probabilities NaN.
 
-    `thumbnails` show the picture inside any blank border, and `overviews` the whole image. `shapes` are rows and
-    columns. `levels` are the mean and standard deviation of the pixels. `refusals` and `probabilities` are a model's.
+    `thumbnails` show the picture inside any blank border, and `overviews` the whole image, as a grid of means and
+    one of contrasts. `shapes` are rows and columns. `levels` are the mean and standard deviation of the pixels.
+    `refusals` and `probabilities` are a model's.
     """
 
     thumbnails: Thumbnails
@@ -50,14 +53,13 @@ class Survey:
 def survey(dataset: Dataset, model: Model | None = None, progress: Progress | None = None) -> Survey:
     """Look at each image on all cores, and let `model`, if given, judge it too."""
     from lunglens.imaging import ImageError, load
-    from lunglens.model.preprocessing import locate
 
     paths, size = dataset.table["image"].tolist(), len(dataset)
     errors: dict[int, str] = {}
     refusals: dict[int, str] = {}
     films = Survey(
         np.zeros((size, SIDE, SIDE), np.uint8),
-        np.zeros((size, OVERVIEW, OVERVIEW), np.uint8),
+        np.zeros((size, 2, OVERVIEW, OVERVIEW), np.uint8),
         np.zeros((size, 2), np.int32),
         np.zeros((size, 2), np.float32),
         errors,
@@ -73,8 +75,8 @@ def survey(dataset: Dataset, model: Model | None = None, progress: Progress | No
         except ImageError as error:
             errors[row] = error.message
             return
-        films.thumbnails[row] = locate(radiograph).to_frame(preview, SIDE)
-        films.overviews[row] = Image.fromarray(preview).resize((OVERVIEW, OVERVIEW), Image.Resampling.BOX)
+        films.thumbnails[row] = thumbnail(radiograph)
+        films.overviews[row] = _overview(preview)
         films.shapes[row] = radiograph.shape
         films.levels[row] = preview.mean(dtype=np.float32), preview.std(dtype=np.float32)
         if prediction and prediction.refusal:
@@ -87,5 +89,18 @@ def survey(dataset: Dataset, model: Model | None = None, progress: Progress | No
         for start in range(0, size, _CHUNK):
             done = len(list(pool.map(look, range(start, min(start + _CHUNK, size)))))
             if progress:
-                progress(done)
+                progress(start + done, size)
     return films
+
+
+def thumbnail(radiograph: Radiograph) -> NDArray[np.uint8]:
+    from lunglens.model.preprocessing import locate
+
+    return locate(radiograph).to_frame(radiograph.preview(_PREVIEW), SIDE)
+
+
+def _overview(preview: NDArray[np.uint8]) -> NDArray[np.uint8]:
+    # Lettering barely moves a cell's mean, but gives it the highest contrast.
+    pixels = np.asarray(Image.fromarray(preview).resize((OVERVIEW * _CELL,) * 2, Image.Resampling.BOX))
+    cells = pixels.reshape(OVERVIEW, _CELL, OVERVIEW, _CELL).transpose(1, 3, 0, 2).reshape(-1, OVERVIEW, OVERVIEW)
+    return np.array([cells.mean(0).round(), np.ptp(cells, axis=0)], np.uint8)

@@ -1,6 +1,7 @@
 """What a model file remembers of its training data, and checking other data against it."""
 
 import json
+import re
 from base64 import b85decode, b85encode
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -14,11 +15,15 @@ from lunglens.datasets.dataset import Dataset, DatasetError
 from lunglens.datasets.films import Survey, survey
 from lunglens.datasets.labels import slug
 from lunglens.datasets.likeness import Signatures, recognise, sign
-from lunglens.datasets.patients import is_distinctive, plain_id
+from lunglens.datasets.patients import Rarity, plain_id, rarity
 
 _VERSION = 1
 _HASH_BYTES = 6
-_SAME_SOURCE_SHARE = 0.01
+_SAME_SOURCE_SHARE = 0.02
+# A source with no name is called after its folder, and unrelated people give their folders these names.
+_ANY_NAME = re.compile(
+    r"(?:my|new|all|raw|cxr|x_?rays?|chest_?x_?rays?)?_?(?:data|data_?set|images|films|study|set|train|test|downloads|desktop|documents|tmp)?"
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,12 +51,14 @@ def fingerprint(dataset: Dataset, films: Survey | None = None) -> bytes:
     """A model file's `fingerprints.json` for every row: image signatures, and hashes of patient ids and sources."""
     signatures = sign((films or survey(dataset)).thumbnails)
     salt, table = _salt(signatures), dataset.table
-    known = table[table["patient_known"]]
+    known, names = table[table["patient_known"]], table["source"].unique()
     parts = {
         "projection": signatures.projection,
         "images": signatures.records,
         "patients": b"".join(sorted(set(_hashes(map(plain_id, known["patient"]), salt)))),
-        "sources": b"".join(sorted(set(_hashes(map(slug, table["source"].unique()), salt)))),
+        "sources": b"".join(
+            sorted(set(_hashes([*map(slug, names), *(_identity(name, dataset) for name in names)], salt)))
+        ),
     }
     encoded = {name: b85encode(data).decode() for name, data in parts.items()}
     return json.dumps({"version": _VERSION, **encoded}, separators=(",", ":")).encode()
@@ -69,14 +76,24 @@ def overlap(dataset: Dataset, fingerprints: bytes, films: Survey | None = None) 
     same_id = table["patient_known"].to_numpy(bool) & np.array(
         [digest in patient_hashes for digest in _hashes(map(plain_id, table["patient"]), salt)], bool
     )
-    distinctive = same_id & table["patient"].map(is_distinctive).to_numpy(bool)
-    shares = table.assign(repeated=images | distinctive).groupby("source")["repeated"].mean()
-    named = {name for name in shares.index if _hashes([slug(name)], salt)[0] in source_hashes}
-    trained = frozenset(named | set(shares.index[shares > 0]))
-    # One stray copy keeps a source from being external, but does not make its patient 17 the training set's.
-    renamed = set(shares.index[shares >= _SAME_SOURCE_SHARE])
-    patients = distinctive | (same_id & table["source"].isin(named | renamed).to_numpy())
-    return Overlap(images, patients, trained, table["source"].isin(trained).to_numpy())
+    rarities = table["patient"].map(rarity).to_numpy(int)
+    certain = images | (same_id & (rarities == Rarity.UNIQUE))
+    trained, same = set(), set()
+    for source, rows in table.groupby("source").indices.items():
+        name, identity = _hashes([slug(str(source)), _identity(str(source), dataset)], salt)
+        numbers = table["patient"].iloc[rows][(same_id & (rarities == Rarity.NUMBER))[rows]].nunique()
+        by_numbers = numbers / table["patient"].iloc[rows].nunique()
+        # One stray copy keeps a source from being external, but does not make its patient 17 the training set's.
+        if identity in source_hashes or max(certain[rows].mean(), by_numbers) >= _SAME_SOURCE_SHARE:
+            same.add(str(source))
+        if source in same or name in source_hashes or certain[rows].any():
+            trained.add(str(source))
+    patients = same_id & ((rarities == Rarity.UNIQUE) | table["source"].isin(same).to_numpy())
+    return Overlap(images, patients, frozenset(trained), table["source"].isin(trained).to_numpy())
+
+
+def _identity(source: str, dataset: Dataset) -> str:
+    return str(dataset.root) if _ANY_NAME.fullmatch(slug(source)) else slug(source)
 
 
 def _decode(fingerprints: bytes) -> tuple[Signatures, set[bytes], set[bytes]]:

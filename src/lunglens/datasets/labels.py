@@ -12,7 +12,7 @@ _ALIASES = {
     alias: name
     for name, aliases in {
         NORMAL: "healthy no_finding no_findings normals control controls",
-        "covid19": "covid covid_19 sars_cov_2 corona coronavirus",
+        "covid19": "covid covid_19 pneumonia_viral_covid_19 sars_cov_2 corona coronavirus",
         "tuberculosis": "tb ptb pulmonary_tuberculosis active_tb",
         "bacterial_pneumonia": "bacterial bacteria pneumonia_bacterial pneumonia_bacteria",
         "viral_pneumonia": "viral virus pneumonia_viral pneumonia_virus",
@@ -30,7 +30,8 @@ _SPLITS = {
     }.items()
     for alias in aliases.split()
 }
-_NEGATED = re.compile(r"(?:non|not|no)_(.+)|(.+)_negative")
+_NEGATED = re.compile(r"(?:non|not|no)_?(.+)|(.+)_(?:negative|neg)")
+_SIGNS = re.compile(r"([+-])(?:ve)?$", re.IGNORECASE)
 
 RADIOGRAPHIC_FINDINGS = frozenset(Finding) | frozenset(
     """atelectasis cardiomegaly cavitation cavity consolidation edema effusion emphysema enlarged_cardiomediastinum
@@ -47,12 +48,17 @@ def slug(text: str) -> str:
 @lru_cache(maxsize=4096)
 def class_name(text: str) -> str:
     """One spelling for each class: `COVID-19` and `covid` are both `covid19`, and `Non-TB` is `not_tuberculosis`."""
-    name = slug(text).removesuffix("_positive")
+    signed = _SIGNS.sub(lambda sign: " negative" if sign[1] == "-" else " positive", text.strip())
+    name = re.sub(r"(?<=.)_(?:positive|pos|cases)$", "", slug(signed))
     if name not in _ALIASES and (negated := _NEGATED.fullmatch(name)):
         stem = negated[1] or negated[2]
         if (finding := _ALIASES.get(stem, stem)) in RADIOGRAPHIC_FINDINGS:
             return f"not_{finding}"
     return _ALIASES.get(name, name)
+
+
+def is_known_class(name: str) -> bool:
+    return name == NORMAL or name.removeprefix("not_") in RADIOGRAPHIC_FINDINGS
 
 
 def split_name(text: str) -> str | None:

@@ -1,11 +1,12 @@
 """How well the labels can be guessed without reading the lungs."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from lunglens.datasets.dataset import Dataset
@@ -21,6 +22,10 @@ _FOLDS = 5
 _MAX_ROWS = 20_000
 _RING = OVERVIEW // 10
 _MAX_CATEGORIES = 30
+_MAX_WORDS = 400
+
+_View = Callable[[Indices], ArrayLike]
+"""What a baseline sees of the rows at these positions."""
 
 
 @dataclass(frozen=True)
@@ -49,11 +54,41 @@ def shortcut_baselines(
 ) -> tuple[Shortcut, ...]:
     """Three baselines for each finding that has enough cases among `rows`, which default to the frontal films.
 
-    Folds are by patient, or by `groups`. Past 20,000 rows, a seeded sample of the commoner label is used.
+    Folds are by patient, or by `groups`. Past 20,000 rows, a seeded sample is used.
     """
     films = films or survey(dataset)
     table = dataset.table
     usable = np.asarray(table["kind"] == "frontal" if rows is None else rows) & films.readable
+    border = np.pad(np.zeros((OVERVIEW - 2 * _RING,) * 2, bool), _RING, constant_values=True)
+    views: dict[str, _View] = {
+        "thumbnail": lambda at: [
+            Image.fromarray(o).resize((8, 8), Image.Resampling.BOX) for o in films.overviews[at, 0]
+        ],
+        "border": lambda at: films.overviews[at][..., border],
+        "metadata": lambda at: _metadata(table.iloc[at], films.shapes[at]),
+    }
+    return _baselines(dataset, usable, groups, views)
+
+
+def note_baselines(dataset: Dataset, stripped: "pd.Series[str]", groups: Indices) -> tuple[Shortcut, ...]:
+    """The same for the words of the `notes`, and of the `stripped_notes`, among the rows that have a note."""
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    def words(texts: "pd.Series[str]") -> _View:
+        counter = CountVectorizer(max_features=_MAX_WORDS, binary=True, dtype=np.uint8)
+        # The added word keeps the vocabulary from being empty.
+        return lambda at: counter.fit_transform(texts.iloc[at] + " note").toarray()
+
+    notes = dataset.table["notes"]
+    return _baselines(
+        dataset, (notes != "").to_numpy(), groups, {"notes": words(notes), "stripped_notes": words(stripped)}
+    )
+
+
+def _baselines(
+    dataset: Dataset, usable: NDArray[np.bool_], groups: Indices | None, views: dict[str, _View]
+) -> tuple[Shortcut, ...]:
+    table = dataset.table
     groups = pd.factorize(patient_keys(dataset))[0] if groups is None else groups
     shortcuts = []
     for finding in dataset.findings:
@@ -64,14 +99,8 @@ def shortcut_baselines(
         chosen = np.sort(np.concatenate([np.random.default_rng(0).permutation(side)[:room] for side in sides]))
         labels = table[finding].to_numpy()[chosen].astype(np.intp)
         folds = deal(groups[chosen], labels, np.full(_FOLDS, 1 / _FOLDS), 0)
-        overviews = films.overviews[chosen]
-        inputs = {
-            "thumbnail": np.array([Image.fromarray(o).resize((8, 8), Image.Resampling.BOX) for o in overviews]),
-            "border": overviews[:, np.pad(np.zeros((OVERVIEW - 2 * _RING,) * 2, bool), _RING, constant_values=True)],
-            "metadata": _metadata(table.iloc[chosen], films.shapes[chosen]),
-        }
-        for kind, features in inputs.items():
-            scores = _cross_validate(features.reshape(len(chosen), -1).astype(np.float32), labels, folds)
+        for kind, view in views.items():
+            scores = _cross_validate(np.asarray(view(chosen), np.float64).reshape(len(chosen), -1), labels, folds)
             shortcuts.append(_summarise(finding, kind, labels, scores, groups[chosen]))
     return tuple(shortcuts)
 
@@ -88,7 +117,7 @@ def _metadata(table: pd.DataFrame, shapes: NDArray[np.int32]) -> NDArray[np.floa
     return np.column_stack([pd.get_dummies(common).to_numpy(float), *numbers])
 
 
-def _cross_validate(features: NDArray[np.float32], labels: Indices, folds: Indices) -> NDArray[np.float64]:
+def _cross_validate(features: NDArray[np.float64], labels: Indices, folds: Indices) -> NDArray[np.float64]:
     """Log odds for each row, from a model that did not see it."""
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.feature_selection import SelectKBest

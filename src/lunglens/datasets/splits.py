@@ -69,9 +69,7 @@ def leave_one_source_out(dataset: Dataset, seed: int = 0, *, films: Survey | Non
     """
     table = dataset.table
     external = (table["split"] == "external").to_numpy()
-    sources = sorted(set(table["source"][~external]))
-    if len(sources) < 2:
-        raise DatasetError("Leaving one source out needs at least 2 sources. Name each row's in a `source` column.")
+    sources = testable_sources(dataset)
     groups = inseparable(dataset, films)
     versions = {}
     for source in sources:
@@ -79,6 +77,14 @@ def leave_one_source_out(dataset: Dataset, seed: int = 0, *, films: Survey | Non
         kept = (fixed != "") | ~np.isin(groups, groups[fixed != ""])
         versions[source] = _hold_out(dataset.select(kept), groups[kept], fixed[kept], seed)
     return versions
+
+
+def testable_sources(dataset: Dataset) -> list[str]:
+    """The sources that `leave_one_source_out` tests on."""
+    sources = sorted(set(dataset.table["source"][dataset.table["split"] != "external"]))
+    if len(sources) < 2:
+        raise DatasetError("Leaving one source out needs at least 2 sources. Name each row's in a `source` column.")
+    return sources
 
 
 def inseparable(dataset: Dataset, films: Survey | None = None, likeness: Likeness | None = None) -> Indices:
