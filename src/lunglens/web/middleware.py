@@ -15,7 +15,7 @@ from django.utils.deprecation import MiddlewareMixin
 from lunglens.findings import LungLensError
 from lunglens.web.models import Site
 
-_POLICY = "default-src 'self'; img-src 'self' data:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
+POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; form-action 'self'; frame-ancestors 'none'"
 
 
 def private_pages(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
@@ -26,7 +26,8 @@ def private_pages(get_response: Callable[[HttpRequest], HttpResponse]) -> Callab
             response = get_response(request)
         # A shared clinic computer must keep no film or report after its user logs out.
         response.headers.setdefault("Cache-Control", "no-store")
-        response.headers.setdefault("Content-Security-Policy", _POLICY)
+        if response.headers.get("Content-Type") != "application/pdf":
+            response.headers.setdefault("Content-Security-Policy", POLICY)
         return response
 
     return respond

@@ -41,6 +41,8 @@ class User(AbstractBaseUser):
     joined_at = models.DateTimeField(default=timezone.now)
     failed_logins = models.PositiveIntegerField(default=0)
     locked_until = models.DateTimeField(null=True)
+    uploads_paid_until = models.FloatField(default=0)
+    """The time, in seconds since 1970, by which this user's uploads so far fit the rate limit."""
 
     USERNAME_FIELD = "username"
     objects: BaseUserManager["User"] = BaseUserManager()  # type: ignore[misc]
@@ -82,6 +84,9 @@ class Site(models.Model):
     """A file in the data folder's `models`, or blank for the default model."""
     model_digest = models.CharField(max_length=64, blank=True)
     writer = models.CharField(max_length=300, blank=True)
+    language = models.CharField(max_length=16, default="en")
+    pseudonym_key = models.UUIDField(default=uuid.uuid4)
+    backed_up_at = models.DateTimeField(null=True)
 
     @classmethod
     def current(cls) -> "Site":
@@ -92,12 +97,12 @@ class Priority(models.IntegerChoices):
     """The worklist's order. A film that nobody has read ranks above one that looks clear."""
 
     URGENT = 0, "Urgent"
-    SOON = 1, "See soon"
+    TODAY = 1, "See today"
     FINDINGS = 2, "Findings"
     UNREAD = 3, "Not read"
-    UNCERTAIN = 4, "Uncertain"
+    REVIEW = 4, "Review"
     WAITING = 5, "In the queue"
-    CLEAR = 6, "No findings"
+    ROUTINE = 6, "Routine"
 
 
 class Case(models.Model):
@@ -116,11 +121,10 @@ class Case(models.Model):
     key = models.CharField(max_length=64, unique=True)
     """The same for every arrival of one image under one model."""
     uuid = models.UUIDField(default=uuid.uuid4, unique=True)
-    sha256 = models.CharField(max_length=64, db_index=True)
     file_name = models.CharField(max_length=255)
     origin = models.CharField(max_length=80)
     uploaded_by = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+")
-    received_at = models.DateTimeField(default=timezone.now, db_index=True)
+    received_at = models.DateTimeField(default=timezone.now)
 
     state = models.CharField(max_length=8, choices=State.choices, default=State.QUEUED)
     backlog = models.BooleanField(default=False)
@@ -154,13 +158,22 @@ class Case(models.Model):
 
     class Meta:
         indexes = [
-            models.Index(fields=["backlog", "id"], condition=~Q(state="done"), name="case_queue"),
+            models.Index(fields=["state", "backlog", "id"], name="case_queue"),
             models.Index(fields=["status", "priority", "-id"], name="case_worklist"),
-            models.Index(fields=["awaits_test", "priority", "-id"], name="case_untested"),
+            models.Index(fields=["status", "outcome"], name="case_outcomes"),
+            models.Index(fields=["priority", "-id"], condition=Q(awaits_test=True), name="case_untested"),
+            models.Index(fields=["received_at", "outcome"], name="case_arrivals"),
         ]
 
     def get_absolute_url(self) -> str:
         return reverse("case", args=[self.pk])
+
+    @property
+    def title(self) -> str:
+        """The patient's name as people write it, or else whatever names this case."""
+        parts = filter(None, self.patient_name.strip("=").partition("=")[0].split("^"))
+        family, given = next(parts, ""), " ".join(parts)
+        return ", ".join(filter(None, [family, given])) or self.patient_id or self.file_name
 
     @property
     def folder(self) -> Path:
@@ -170,6 +183,10 @@ class Case(models.Model):
     @property
     def original(self) -> Path:
         return self.folder / "original"
+
+    @property
+    def preview(self) -> Path:
+        return self.folder / "preview.jpg"
 
 
 class Result(models.Model):
@@ -182,11 +199,10 @@ class Result(models.Model):
     """Fields of `clinical.Patient` that a person or the health record supplied."""
     framing = Document(default=dict)
     """How a photo was turned and cropped."""
-    overrules = Document(default=dict)
     edits = Document(default=dict)
+    """For each section that a clinician rewrote: their text, and the standard text at that time."""
     wording = Document(default=dict)
     """The report's sections as its writer worded them, kept because a language model is slow."""
-    amending = models.BooleanField(default=False)
 
 
 class ReportVersion(models.Model):
@@ -206,7 +222,11 @@ class ReportVersion(models.Model):
     record = Document()
     """The reading as it was signed, with the clinician's overrules."""
     sections = Document()
-    """Title to text, in order."""
+    """Each section's text, by its key."""
+    author = models.CharField(max_length=400)
+    language = models.CharField(max_length=16)
+    details = Document(default=dict)
+    """The lines that the workstation added to the report's head."""
     pdf = models.BinaryField()
 
     class Meta:
@@ -270,7 +290,10 @@ class AuditEvent(models.Model):
     """Who saw or changed what. It names cases by number and holds no patient data, so it outlasts a deletion."""
 
     at = models.DateTimeField(default=timezone.now)
-    username = models.CharField(max_length=150, db_index=True)
+    username = models.CharField(max_length=150)
     action = models.CharField(max_length=80)
     case_number = models.BigIntegerField(null=True, db_index=True)
     detail = models.CharField(max_length=255, blank=True)
+
+    class Meta:
+        indexes = [models.Index(fields=["username", "at"], name="audit_by_user")]

@@ -2,13 +2,16 @@
 
 import os
 import secrets
+import socket
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import django
 from django.core.management import call_command
-from django.db import OperationalError
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
 
 from lunglens.findings import LungLensError
 
@@ -50,3 +53,26 @@ def migrate() -> None:
         call_command("migrate", verbosity=0, skip_checks=True)
     except OperationalError as error:
         raise LungLensError(f"The database cannot be used: {error}") from error
+
+
+def check_tables() -> None:
+    """Make sure that this is a workstation's database, of this version."""
+    try:
+        executor = MigrationExecutor(connection)
+    except OperationalError as error:
+        raise LungLensError(f"The database cannot be used: {error}") from error
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise LungLensError(
+            "This database is empty or out of date. Give the right --database-url, or run `lunglens serve` once."
+        )
+
+
+def own_names(host: str) -> list[str]:
+    """The names under which a server on this address may be asked for. Others may be a page in disguise."""
+    if host not in ("0.0.0.0", "::"):
+        return [f"[{host}]" if ":" in host else host]
+    name = socket.gethostname()
+    names = [name, f"{name}.local"]
+    with suppress(OSError):
+        names += socket.gethostbyname_ex(name)[2]
+    return names
