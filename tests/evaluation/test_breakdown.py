@@ -20,7 +20,7 @@ def broken_down(dataset, predictions):
 def test_a_model_that_only_knows_the_hospital_is_exposed():
     sources = np.repeat(["ill", "well", "mixed"], [200, 200, 100])
     labels = np.r_[np.ones(200), np.zeros(200), np.arange(100) % 2]
-    scores = np.repeat([4.0, -4, 0], [200, 200, 100]) + np.random.default_rng(0).normal(size=500)
+    scores = np.repeat([4.0, -4, 0], [200, 200, 100]) + np.random.default_rng(0).normal(size=250).repeat(2)
     result = broken_down(*imagined(labels, scores, source=sources))
     assert result.auc.value > 0.95 and result.source_only_auc == pytest.approx(0.98)
     assert result.within_source_auc.value == pytest.approx(roc_auc_score(labels[400:], scores[400:]))

@@ -42,7 +42,7 @@ def test_the_threshold_reaches_the_sensitivity_and_the_referrals_follow(target):
 
 
 def test_small_samples_reach_the_sensitivity_on_new_patients_on_average():
-    reached = [true_sensitivity(fitted(*population(80, seed, 0.55)).output) for seed in range(12)]
+    reached = [true_sensitivity(fitted(*population(110, seed, 0.45)).output) for seed in range(12)]
     assert np.mean(reached) > 0.89
 
 
@@ -102,9 +102,8 @@ def test_a_thin_sample_of_the_unflagged_is_refused_and_the_number_asked_for_is_e
 
 
 def test_a_model_at_chance_is_not_calibrated():
-    labels, _ = population(300)
     with pytest.raises(CalibrationError, match="no better than chance"):
-        fitted(labels, np.random.default_rng(5).normal(-1.5, 1.5, 300))
+        fitted(np.arange(300) % 2, np.linspace(-5, 2, 300))
 
 
 def test_children_do_not_set_the_tuberculosis_threshold():

@@ -4,8 +4,9 @@ import pytest
 
 import lunglens
 from lunglens.cli.calibrate import command
-from lunglens.datasets import load_dataset
+from lunglens.datasets import fingerprint, load_dataset
 from lunglens.evaluation import CalibrationError, calibrate, evaluate, predict_dataset
+from lunglens.evaluation.independence import with_fingerprints
 from lunglens.findings import LungLensError
 from lunglens.model import Model, ModelFile
 from tests.evaluation.clinic import OUTPUT, save_model
@@ -52,6 +53,14 @@ def test_the_new_file_keeps_the_rest_and_remembers_the_site(world, refitted):
 def test_a_site_can_calibrate_again_on_the_same_films(site, refitted):
     result = calibrate(load_dataset(site), refitted[1], sensitivity=0.95, findings=["Pneumonia"])
     assert result.file.spec == refitted[0].file.spec
+
+
+def test_films_that_taught_the_model_later_are_left_out_too(world, site, tmp_path):
+    file = ModelFile.open(world.model)
+    lesson = fingerprint(load_dataset(world.table("lesson", world.away[:30])))
+    ModelFile(file.spec, with_fingerprints(file.parts, lesson)).save(tmp_path / "taught.lunglens")
+    with pytest.raises(CalibrationError, match=r"25 patients with it(?s:.*)Left out 36 images that repeat"):
+        calibrate(load_dataset(site), tmp_path / "taught.lunglens")
 
 
 def test_a_model_without_fingerprints_is_refused(world, site):

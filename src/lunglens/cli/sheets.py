@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from lunglens.cli.terminal import emit, printable
 
 if TYPE_CHECKING:
+    from lunglens.datasets.sheet import Sheet
     from lunglens.evaluation.predictions import Progress
-    from lunglens.evaluation.sheets import Sheet
 
 _FILE_WIDTH = 170
 

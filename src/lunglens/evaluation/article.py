@@ -8,12 +8,13 @@ import numpy as np
 from markupsafe import Markup
 
 from lunglens.datasets import page
+from lunglens.datasets.sheet import Sheet
 from lunglens.evaluation import figures, gallery, sheets
 from lunglens.evaluation.bootstrap import UNDEFINED, Rows
 from lunglens.evaluation.breakdown import Breakdown, rows_by
 from lunglens.evaluation.evidence import labels_of, probabilities_of
 from lunglens.evaluation.results import chosen_classes
-from lunglens.evaluation.sheets import Sheet, title_of
+from lunglens.evaluation.sheets import title_of
 from lunglens.evaluation.study import Evaluation, Trial
 
 _LISTED_REFUSALS = 200

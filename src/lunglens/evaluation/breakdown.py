@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -48,7 +49,7 @@ def rows_by(values: "pd.Series[str]") -> dict[str, Rows]:
 def subgroups_of(table: pd.DataFrame, extra: Sequence[str] = ()) -> dict[str, Groups]:
     """The rows of each age band, sex, view and split, and of each value in the `extra` columns."""
     bands = pd.cut(table["age"], [-np.inf, *_AGE_BANDS.values()], right=False, labels=list(_AGE_BANDS))
-    columns = {"age": bands.cat.add_categories(UNKNOWN).fillna(UNKNOWN)}
+    columns: dict[str, pd.Series[Any]] = {"age": bands.cat.add_categories(UNKNOWN).fillna(UNKNOWN)}
     for name in ["sex", "view", "split", *map(normalise_column, extra)]:
         if name not in table:
             raise DatasetError(f"The data has no column {name} to make subgroups from.")

@@ -86,7 +86,7 @@ def bars(groups: Sequence[str], series: Mapping[str, Sequence[Interval]], measur
     """One bar with its interval for each group and series. An undefined figure has no bar."""
     with style.drawing(max(4.2, 1 + len(groups) * max(1, 0.3 * len(series))), 3.2 + 0.1 * len(series)) as figure:
         axes, width = figure.subplots(), 0.8 / len(series)
-        drawn = []
+        drawn: list[Any] = []
         for number, intervals in enumerate(series.values()):
             value, low, high = np.array([(one.value, one.low, one.high) for one in intervals], np.float64).T
             places = np.arange(len(groups)) - 0.4 + (number + 0.5) * width

@@ -1,5 +1,6 @@
 """Whether a model has met the test's films, patients or sources before."""
 
+import hashlib
 from collections.abc import Mapping
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
@@ -13,7 +14,7 @@ from lunglens.evaluation.breakdown import rows_by
 from lunglens.model import ModelFile
 from lunglens.model.archive import FINGERPRINTS
 
-CALIBRATION_FINGERPRINTS = "fingerprints-{}.json"
+CALIBRATION_FINGERPRINTS = "fingerprints-calibration-{}.json"
 """A model file has one such member for each set of films that its probabilities were fitted to."""
 
 Status = Literal["overlaps", "unverified", "held_out", "external"]
@@ -53,9 +54,7 @@ class Independence:
 
 def check_independence(file: ModelFile, dataset: Dataset, films: Survey) -> tuple[Independence, NDArray[np.bool_]]:
     """The verdict, and which rows the model has seen."""
-    names = [
-        name for name in file.parts if name == FINGERPRINTS or fnmatchcase(name, CALIBRATION_FINGERPRINTS.format("*"))
-    ]
+    names = _members(file)
     images, patients = np.zeros((2, len(dataset)), bool)
     sources = set(file.spec.training_sources)
     for name in names:
@@ -75,6 +74,22 @@ def check_independence(file: ModelFile, dataset: Dataset, films: Survey) -> tupl
             return "unverified"
         return "held_out" if source in sources else "external"
 
-    by_source = {name: status(name, seen[rows].any()) for name, rows in rows_by(dataset.table["source"]).items()}
+    by_source = {name: status(name, bool(seen[rows].any())) for name, rows in rows_by(dataset.table["source"]).items()}
     weakest = min(by_source.values(), key=_WEAKEST_FIRST.index)
     return Independence(weakest, int(images.sum()), int(patients.sum()), by_source), seen
+
+
+def trained_rows(file: ModelFile, dataset: Dataset, films: Survey) -> NDArray[np.bool_]:
+    """The rows whose film or patient shaped the scores. Films that only served a calibration did not."""
+    names = [name for name in _members(file) if not fnmatchcase(name, CALIBRATION_FINGERPRINTS.format("*"))]
+    return np.asarray(np.any([overlap(dataset, file.parts[name], films).rows for name in names], axis=0))
+
+
+def with_fingerprints(parts: Mapping[str, bytes], prints: bytes, *, calibration: bool = False) -> dict[str, bytes]:
+    """A model file's members, with the fingerprints of more films that it was trained on, or only calibrated on."""
+    pattern = CALIBRATION_FINGERPRINTS if calibration else "fingerprints-{}.json"
+    return {**parts, pattern.format(hashlib.sha256(prints).hexdigest()[:8]): prints}
+
+
+def _members(file: ModelFile) -> list[str]:
+    return [name for name in file.parts if fnmatchcase(name, "fingerprints*.json")]

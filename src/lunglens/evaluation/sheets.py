@@ -1,9 +1,9 @@
 """Results as tables of text, for the terminal and the page alike."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 
 from lunglens.datasets import Shortcut
+from lunglens.datasets.sheet import Sheet
 from lunglens.evaluation.bootstrap import Interval
 from lunglens.evaluation.classes import ClassResult
 from lunglens.evaluation.comparison import Comparison
@@ -12,14 +12,6 @@ from lunglens.evaluation.results import Average, Results
 from lunglens.findings import Call, display_name
 
 _SHORTCUTS = {"thumbnail": "thumbnail", "border": "border only", "metadata": "metadata only"}
-
-
-@dataclass(frozen=True)
-class Sheet:
-    title: str
-    columns: Sequence[str]
-    rows: Sequence[Sequence[str]]
-    caption: str = ""
 
 
 def title_of(finding: str) -> str:

@@ -1,6 +1,5 @@
 """A model refitted to one site."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -8,17 +7,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lunglens.datasets import Dataset, fingerprint, overlap, survey
+from lunglens.datasets import Dataset, fingerprint, survey
 from lunglens.datasets.labels import class_name
 from lunglens.datasets.patients import patient_keys
+from lunglens.datasets.sheet import Sheet
 from lunglens.evaluation.bootstrap import Interval
 from lunglens.evaluation.evidence import labels_of
-from lunglens.evaluation.independence import CALIBRATION_FINGERPRINTS
+from lunglens.evaluation.independence import trained_rows, with_fingerprints
 from lunglens.evaluation.predictions import Progress, predict_dataset
 from lunglens.evaluation.refitting import BiasedSampleError, CalibrationError, Refit, per_hundred_patients, refit
 from lunglens.evaluation.results import labelled_outputs
 from lunglens.evaluation.selection import select_splits
-from lunglens.evaluation.sheets import Sheet, percent, title_of
+from lunglens.evaluation.sheets import percent, title_of
 from lunglens.evaluation.study import ModelSource
 from lunglens.findings import Outcome
 from lunglens.model import Model, ModelFile, Output, outcome_of
@@ -152,14 +152,13 @@ def _without_training_films(model: Model, dataset: Dataset) -> Dataset:
     """Films of an earlier calibration may return: the network never saw them, and its scores are refitted afresh."""
     if FINGERPRINTS not in model.file.parts:
         raise CalibrationError("The model file holds no fingerprints, so the films that it was trained on are unknown.")
-    return dataset.select(~overlap(dataset, model.file.parts[FINGERPRINTS], survey(dataset)).rows)
+    return dataset.select(~trained_rows(model.file, dataset, survey(dataset)))
 
 
 def _new_file(file: ModelFile, outputs: Mapping[str, Output], used: Dataset) -> ModelFile:
-    prints = fingerprint(used)
-    member = CALIBRATION_FINGERPRINTS.format(hashlib.sha256(prints).hexdigest()[:8])
+    parts = with_fingerprints(file.parts, fingerprint(used), calibration=True)
     changes = {"name": file.spec.name.removesuffix(_SUFFIX) + _SUFFIX, "outputs": {**file.spec.outputs, **outputs}}
-    return ModelFile(file.spec.model_copy(update=changes), {**file.parts, member: prints})
+    return ModelFile(file.spec.model_copy(update=changes), parts)
 
 
 def _referrals(outputs: Mapping[str, Output], dataset: Dataset, predictions: pd.DataFrame) -> Interval:

@@ -114,7 +114,7 @@ def evaluate(
         if not labelled_outputs(model, dataset):
             raise DatasetError(f"The data has no labels for anything that {name} reports: {', '.join(model.outputs)}.")
     subgroups = subgroups_of(dataset.table, by)
-    films, bootstrap = survey(dataset), Bootstrap(patient_keys(dataset), samples, seed)
+    films, bootstrap = survey(dataset, progress=progress), Bootstrap(patient_keys(dataset), samples, seed)
     shortcuts = shortcut_baselines(dataset, films)
 
     trials = []

@@ -50,9 +50,11 @@ class Verification:
                 "--all-tested."
             )
         # One missed case among the least-tested films must not be enough to break the promise.
-        heaviest = float(positives @ self.weights) * (1 - sensitivity) / sensitivity
-        if self.weights.max() <= max(heaviest, 1) + 1e-9:
+        odds = (1 - sensitivity) / sensitivity
+        if self.weights.max() <= max(odds * float(positives @ self.weights), 1) + 1e-9:
             return None
+        # The number asked for rests on the cases in hand, so that it is enough whatever the new tests show.
+        heaviest = odds * int(positives.sum())
         stratum = int(self.weights.argmax())
         wanted = math.ceil(max(int(self.tested[stratum]), 1) * self.weights[stratum] / max(heaviest, 1))
         kind = ("flagged films", "films flagged only for another finding", "unflagged films")[stratum]
