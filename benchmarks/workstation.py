@@ -29,6 +29,7 @@ CHROMIUM_FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 ]
+_SHOWN = "() => ['.heat', '.film'].every(name => document.querySelector(name)?.naturalWidth)"
 Rows = Iterator[tuple[str, str]]
 
 
@@ -98,9 +99,7 @@ def upload(server: Server, asked: argparse.Namespace) -> Rows:
             start = time.perf_counter()
             page.set_input_files("#files", path)
             page.wait_for_url("**/cases/*/", wait_until="commit")
-            page.evaluate(
-                "new Promise(done => { const check = () => document.querySelector('.heat')?.naturalWidth && document.querySelector('.film').complete ? done() : setTimeout(check, 5); check() })"
-            )
+            page.wait_for_function(_SHOWN, polling=10)
             seconds.append(time.perf_counter() - start)
     yield "Upload to finished case page, 3,000 x 3,000", spread(seconds) + f"; the first {seconds[0] * 1000:.0f} ms"
 

@@ -104,11 +104,12 @@ def read_an_image(
     request: HttpRequest,
     file: File[UploadedFile],
     patient: Form[schemas.PatientFields],  # type: ignore[valid-type]
-    wait: float = Query(30, ge=0, le=60),  # type: ignore[type-arg]
+    wait: float = Query(30, ge=0, le=60),
 ) -> Status[dict[str, Any]]:
     """Gives 201 with a new reading, 200 if it was sent before, or 202 if it is not ready after `wait` seconds."""
     user = user_of(request, Role.RADIOGRAPHER)
-    accepted = uploads.receive_one(user, file, "api", cases.plain_facts(dict(patient)))
+    # `patient` documents the fields. It drops unknown ones, and a misspelt vital sign must be refused.
+    accepted = uploads.receive_one(user, file, "api", cases.plain_facts(request.POST.dict()))
     queue.wait_for(accepted.case, wait)
     audit.saw(user, "the case", accepted.case)
     code = 202 if accepted.case.state != Case.State.DONE else 201 if accepted.created else 200

@@ -20,5 +20,5 @@ def saw(user: User, what: str, case: Case | None = None) -> None:
     """Note a look, once for each sitting, because pages refresh themselves."""
     action, since = f"viewed {what}", timezone.now() - _ONE_SITTING
     recent = AuditEvent.objects.filter(username=user.username, at__gt=since, action=action)
-    if (case.pk if case else None) not in recent.values_list("case_number", flat=True):
+    if not (recent.filter(case_number=case.pk) if case else recent).exists():
         record(user, action, case)

@@ -18,7 +18,7 @@ from lunglens.web.models import Case, Result, Site, User
 RESERVE_BYTES = 200 << 20
 """Left free, so that the database can still record results, failures and signatures."""
 
-_PASSING_FAULTS = ("storage", "interrupted", "timed_out")
+_PASSING_FAULTS = ("storage", "interrupted", "timed_out", "model")
 _TAGS = ("patient_id", "patient_name", "birth_date", "study_date", "study_uid", "instance_uid", "accession")
 
 

@@ -26,8 +26,12 @@ def path_of(file: str) -> Path | None:
     return Path(settings.DATA_DIR, "models", file) if file else None
 
 
-def describe(file: str) -> StoredModel:
-    return _describe(file, path_of(file) or DEFAULT_MODEL)
+def describe(file: str) -> StoredModel | None:
+    """None if the file is missing or damaged, which must not close the pages on which another is chosen."""
+    try:
+        return _describe(file, path_of(file) or DEFAULT_MODEL)
+    except ModelError:
+        return None
 
 
 @lru_cache(maxsize=64)
@@ -39,7 +43,7 @@ def _describe(file: str, path: Path) -> StoredModel:
 def stored_models() -> list[StoredModel]:
     """The default model, then the site's own in the order that they were added."""
     paths = sorted(Path(settings.DATA_DIR).glob("models/*.lunglens"), key=lambda path: path.stat().st_mtime)
-    return [describe(""), *(describe(path.name) for path in paths)]
+    return list(filter(None, map(describe, ["", *(path.name for path in paths)])))
 
 
 def add_model(chunks: Iterable[bytes]) -> StoredModel:
@@ -57,9 +61,9 @@ def add_model(chunks: Iterable[bytes]) -> StoredModel:
         except JobFailed as error:
             raise ModelError(str(error).replace(f" {path}", "")) from error
         path.replace(folder / name)
-    return describe(name)
+    return _describe(name, folder / name)
 
 
-def use_model(file: str) -> None:
+def use_model(model: StoredModel) -> None:
     """Read the films that arrive from now on with this model."""
-    Site.objects.filter(pk=Site.current().pk).update(model_file=file, model_digest=describe(file).digest)
+    Site.objects.filter(pk=Site.current().pk).update(model_file=model.file, model_digest=model.digest)

@@ -14,7 +14,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 
-class Document(models.JSONField):  # type: ignore[type-arg]
+class Document(models.JSONField):
     """JSON kept as text, because PostgreSQL's own type reorders keys and refuses some characters."""
 
     def get_internal_type(self) -> str:
@@ -45,7 +45,7 @@ class User(AbstractBaseUser):
     """The time, in seconds since 1970, by which this user's uploads so far fit the rate limit."""
 
     USERNAME_FIELD = "username"
-    objects: BaseUserManager["User"] = BaseUserManager()  # type: ignore[misc]
+    objects = BaseUserManager()
 
     @property
     def is_locked(self) -> bool:

@@ -13,6 +13,7 @@ from queue import Empty, LifoQueue
 from typing import Any, TypeVar
 
 from lunglens.findings import LungLensError
+from lunglens.model import ModelError
 from lunglens.web.logs import WithoutPatientData
 
 _Result = TypeVar("_Result")
@@ -96,7 +97,7 @@ def _attempt(task: Callable[[], object]) -> tuple[tuple[str, str] | None, object
     try:
         return None, task()
     except LungLensError as error:
-        return (getattr(error, "code", "refused"), str(error)), None
+        return ("model" if isinstance(error, ModelError) else getattr(error, "code", "refused"), str(error)), None
     except Exception as error:
         log.exception("A job failed")
         return ("internal_error", f"The reader met an unexpected {type(error).__name__}. The log has details."), None

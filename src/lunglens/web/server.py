@@ -8,11 +8,11 @@ import warnings
 from collections.abc import Callable
 from contextlib import ExitStack
 
-import waitress
 from django.conf import settings
 from django.core.management import call_command
 from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
+from waitress.server import create_server
 
 from lunglens.findings import LungLensError
 from lunglens.web import accounts, model_files, uploads, workers
@@ -25,10 +25,12 @@ def serve(options: ServeOptions, say: Callable[[str], None]) -> None:
     # The decoders' warnings quote header values, and large uploads must not be spooled outside the data folder.
     warnings.filterwarnings("ignore", module="pydicom|PIL|highdicom")
     tempfile.tempdir = settings.FILE_UPLOAD_TEMP_DIR
-    model_files.use_model(Site.current().model_file)
+    # An upgrade may have brought a new default model.
+    if model := model_files.describe(Site.current().model_file):
+        model_files.use_model(model)
     call_command("clearsessions")
     listener = _listen(options)
-    server = waitress.create_server(
+    server = create_server(
         get_wsgi_application(),
         sockets=[listener],
         threads=16,
@@ -45,7 +47,8 @@ def serve(options: ServeOptions, say: Callable[[str], None]) -> None:
         for extension in EXTENSIONS:
             if extension.service:
                 running.enter_context(extension.service(options))
-        _announce(*listener.getsockname()[:2], say)
+        host, port, *_ = listener.getsockname()
+        _announce(host, port, say)
         server.run()
 
 

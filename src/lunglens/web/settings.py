@@ -39,6 +39,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "ninja",
     "lunglens.web",
+    "lunglens.web.hospital",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

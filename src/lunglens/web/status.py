@@ -8,9 +8,9 @@ from django.conf import settings
 from django.db.models import Count
 from django.utils import timezone
 
-from lunglens.web import workers
+from lunglens.web import model_files, workers
 from lunglens.web.intake import RESERVE_BYTES
-from lunglens.web.models import Case
+from lunglens.web.models import Case, Site
 
 LOW_DISK_BYTES = 5 << 30
 WEEKS = 12
@@ -51,6 +51,8 @@ def faults() -> list[str]:
     found = []
     if shutil.disk_usage(settings.DATA_DIR).free < RESERVE_BYTES:
         found.append("The disk is full. No film is accepted until some space is freed.")
+    if model_files.describe(Site.current().model_file) is None:
+        found.append("The model file is missing or damaged, so films fail. Choose another under Administration.")
     if not workers.alive:
         found.append("No worker is running, so films wait unread.")
     elif any(worker.stalled for worker in workers.alive):

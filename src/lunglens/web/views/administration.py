@@ -78,7 +78,7 @@ def choose_model(request: HttpRequest) -> HttpResponse:
         model = model_files.add_model(file.chunks()) if file else stored.get(request.POST.get("model", ""))
         if model is None:
             raise LungLensError("Choose a model file.")
-        model_files.use_model(model.file)
+        model_files.use_model(model)
     except LungLensError as error:
         messages.error(request, f"The model is unchanged. {error}")
     else:
@@ -110,7 +110,7 @@ def download_backup(request: HttpRequest) -> FileResponse:
 
 
 def export_confirmed(request: HttpRequest) -> StreamingHttpResponse:
-    user, cases = user_of(request, Role.ADMINISTRATOR), worklist.select(**chosen_filters(request) | {"view": "all"})
+    user, cases = user_of(request, Role.ADMINISTRATOR), worklist.select(**chosen_filters(request, view="all"))
     audit.record(user, "exported confirmed cases", detail="with notes" if "notes" in request.GET else "")
     return attachment(
         exports.confirmed_cases(cases, "notes" in request.GET), "application/zip", dated("confirmed", "zip")

@@ -36,8 +36,8 @@ class UploadForm(forms.Form):
     total = forms.IntegerField(required=False, min_value=0)
 
 
-def chosen_filters(request: HttpRequest) -> dict[str, Any]:
-    return {"view": "open"} | {name: value for name, value in valid(Filters(request.GET)).items() if value}
+def chosen_filters(request: HttpRequest, view: str = "open") -> dict[str, Any]:
+    return {"view": view} | {name: value for name, value in valid(Filters(request.GET)).items() if value}
 
 
 def show(request: HttpRequest) -> HttpResponse:
@@ -51,7 +51,8 @@ def show(request: HttpRequest) -> HttpResponse:
     }
     if "HX-Request" in request.headers:
         return render(request, "workstation/worklist_update.html", context)
-    outputs = model_files.describe(Site.current().model_file).spec.outputs
+    model = model_files.describe(Site.current().model_file)
+    outputs = model.spec.outputs if model else {}
     findings = dict.fromkeys([str(Finding.ABNORMAL), *(name for name in outputs if outputs[name].parent is None)])
     return render(
         request,

@@ -138,6 +138,13 @@ document.querySelector("[data-export]").addEventListener("click", ({ currentTarg
   location.assign(`${currentTarget.dataset.export}?${new URLSearchParams(new FormData(document.getElementById("filters")))}`);
 });
 
+// Replacing rows that have not changed would lose a click or a selection.
+let shown;
+document.addEventListener("htmx:beforeSwap", ({ detail }) => {
+  if (detail.target.id === "rows" && detail.serverResponse === shown) detail.shouldSwap = false;
+  if (detail.shouldSwap) shown = detail.serverResponse;
+});
+
 // The bar measures the queue against its greatest length since it was last empty.
 let longest = 0;
 htmx.onLoad(() => {
