@@ -2,8 +2,8 @@
 
 import json
 import os
+import re
 import shutil
-import socket
 import subprocess
 import time
 from collections.abc import Iterable
@@ -14,8 +14,11 @@ from typing import Any, Self
 import requests
 from pydicom import Dataset, dcmread
 
+from benchmarks.server import free_port, new_session
+
 PLUGIN = Path("/usr/share/orthanc/plugins/libOrthancDicomWeb.so")
-FORWARD_EVERYTHING = "function OnStoredInstance(instance) SendToModality(instance, 'lunglens') end"
+_LOG_ARRIVALS = "function ReceivedInstanceFilter(tags) print('arrived ' .. tags.SOPInstanceUID) return true end\n"
+_FORWARD_ALL = "function OnStoredInstance(instance) SendToModality(instance, 'lunglens') end"
 
 # Without this, dcmtk (which Orthanc uses too) waits about 40 ms at the end of each message.
 _ENVIRONMENT = {**os.environ, "TCP_NODELAY": "1"}
@@ -24,12 +27,6 @@ _ENVIRONMENT = {**os.environ, "TCP_NODELAY": "1"}
 def program(name: str) -> str | None:
     """Debian keeps Orthanc off an ordinary user's path. pynetdicom installs other programs under dcmtk's names."""
     return shutil.which(name, path=os.pathsep.join(["/usr/bin", "/usr/sbin", "/usr/local/bin", "/opt/homebrew/bin"]))
-
-
-def free_port() -> int:
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return int(probe.getsockname()[1])
 
 
 def storescu(port: int, files: Iterable[Path], *options: str) -> subprocess.Popen[str]:
@@ -41,17 +38,16 @@ def storescu(port: int, files: Iterable[Path], *options: str) -> subprocess.Pope
 
 
 class Orthanc:
-    """It takes objects only from LUNGLENS and STORESCU on this machine. With `forward_to`, it routes all to that port."""
+    """It takes objects only from LUNGLENS and STORESCU on this machine. It routes them all to `forward_to`."""
 
     def __init__(self, folder: Path, forward_to: int | None = None, **options: Any) -> None:
         self.port, self.http_port = free_port(), free_port()
         self.url = f"http://127.0.0.1:{self.http_port}"
         self.dicomweb = f"{self.url}/dicom-web"
         self._folder, self._process = folder, None
-        self._session = requests.Session()
-        self._session.trust_env = False
+        self._session = new_session()
         folder.mkdir(parents=True, exist_ok=True)
-        (folder / "route.lua").write_text(FORWARD_EVERYTHING if forward_to else "", encoding="utf-8")
+        (folder / "route.lua").write_text(_LOG_ARRIVALS + (_FORWARD_ALL if forward_to else ""), encoding="utf-8")
         configuration = {
             "StorageDirectory": str(folder / "storage"),
             "IndexDirectory": str(folder / "storage"),
@@ -79,7 +75,7 @@ class Orthanc:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.stop()
+        self.stop(gently=False)
 
     def start(self) -> None:
         command = [str(program("Orthanc")), f"--logfile={self._folder / 'log'}", str(self._folder / "orthanc.json")]
@@ -94,9 +90,9 @@ class Orthanc:
         self.stop()
         raise RuntimeError(f"Orthanc did not start:\n{(self._folder / 'log').read_text(encoding='utf-8')}")
 
-    def stop(self) -> None:
+    def stop(self, gently: bool = True) -> None:
         if self._process:
-            self._process.kill()
+            (self._process.terminate if gently else self._process.kill)()
             self._process.wait()
             self._process = None
 
@@ -107,6 +103,10 @@ class Orthanc:
 
     def count(self) -> int:
         return int(self.get("/statistics")["CountInstances"])
+
+    def arrivals(self) -> list[str]:
+        """The UID of every object that was sent to it, repeats included."""
+        return re.findall(r"arrived ([\d.]+)", (self._folder / "log").read_text(encoding="utf-8", errors="replace"))
 
     def upload(self, data: bytes) -> None:
         self._session.post(f"{self.url}/instances", data, timeout=120).raise_for_status()

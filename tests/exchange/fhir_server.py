@@ -115,7 +115,7 @@ class FhirServer(ThreadingHTTPServer):
                 return 412, {"resourceType": "OperationOutcome"}
             key = found[0]["id"] if found else f"r{len(self.resources) + len(places)}"
             places[entry["fullUrl"]] = key, found
-            text = text.replace(f'"reference": "{entry["fullUrl"]}"', f'"reference": "{target.path}/{key}"')
+            text = text.replace(entry["fullUrl"], f"{target.path}/{key}")
         known = {resource.get("id") for resource in self.resources} | {key for key, _ in places.values()}
         if any(reference.split("/")[-1] not in known for reference in re.findall(r'"reference": "(.*?)"', text)):
             return 422, {"resourceType": "OperationOutcome"}

@@ -33,7 +33,7 @@ def test_both_transports_file_results_in_the_study_once_and_report_an_outage(pac
             store(results_for(source))
         assert (len(kinds), len(pacs.get("/studies")), pacs.count()) == (4, number, 5 * number)
     assert {str(dataset.PatientName) for dataset in pacs.datasets()} == {"Иванов^Иван"}
-    pacs.stop()
+    pacs.stop(gently=False)
     for opener in openers(pacs):
         with pytest.raises(UnreachableError, match="does not answer"), opener() as (store, _):
             store(results_for(source))

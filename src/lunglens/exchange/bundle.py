@@ -14,7 +14,7 @@ from lunglens.model import Assessment
 from lunglens.reading import Reading
 from lunglens.reporting import Report, Status
 
-_URI = "urn:ietf:rfc:3986"
+_SYSTEM = "urn:lunglens:id"
 _TERMINOLOGY = "http://terminology.hl7.org/CodeSystem"
 _STATUSES = {
     Status.PRELIMINARY: "preliminary",
@@ -73,12 +73,13 @@ def fhir_bundle(
 
 def _entry(kind: str, key: tuple[str, ...], content: _Json) -> _Json:
     """FHIR allows no empty value, so those are dropped."""
-    urn = stable_uuid(kind, *key).urn
-    identity = {"resourceType": kind, "identifier": [{"system": _URI, "value": urn}]}
+    uuid = stable_uuid(kind, *key)
+    # Not the URN itself: some servers rewrite every copy of a fullUrl, and a retry would then match nothing.
+    identity = {"resourceType": kind, "identifier": [{"system": _SYSTEM, "value": uuid.hex}]}
     return {
-        "fullUrl": urn,
+        "fullUrl": uuid.urn,
         "resource": identity | {name: value for name, value in content.items() if value},
-        "request": {"method": "PUT", "url": f"{kind}?identifier={_URI}|{urn}"},
+        "request": {"method": "PUT", "url": f"{kind}?identifier={_SYSTEM}|{uuid.hex}"},
     }
 
 

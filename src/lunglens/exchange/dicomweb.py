@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from datetime import date, datetime, timedelta
 from io import BytesIO
@@ -68,6 +68,16 @@ def open_store(endpoint: Endpoint) -> Iterator[tuple[Store, list[str]]]:
                 raise ExchangeError(f"{endpoint} did not confirm that it stored: {', '.join(missing)}.")
 
         yield store, list(KINDS)
+
+
+def held(endpoint: Endpoint, datasets: Sequence[Dataset]) -> set[str]:
+    """The UIDs of those objects that the server says it has. One that lets us search nothing says so of none."""
+    found = set()
+    with suppress(ExchangeError), _connect(endpoint) as client, explained(endpoint):
+        for dataset in datasets:
+            entries = client.search_for_instances(dataset.StudyInstanceUID, dataset.SeriesInstanceUID)
+            found |= {_listed(entry).instance for entry in entries}
+    return found
 
 
 def poll(

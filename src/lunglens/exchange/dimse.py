@@ -3,7 +3,7 @@
 import logging
 import socket
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from pydicom import Dataset
@@ -18,6 +18,9 @@ from lunglens.exchange.errors import ExchangeError, UnreachableError
 from lunglens.exchange.kinds import KINDS
 
 MAX_PDU_BYTES = 1 << 20
+
+_FIND = UID("1.2.840.10008.5.1.4.1.2.2.1")
+_DUPLICATE = 0x0111
 
 Store = Callable[[Sequence[Dataset]], None]
 """Stores objects in a PACS, or raises."""
@@ -58,10 +61,24 @@ def open_store(peer: Peer) -> Iterator[tuple[Store, list[str]]]:
                 status = association.send_c_store(dataset).get("Status") if association.is_established else None
                 if status is None:
                     raise UnreachableError(f"{peer} broke off the connection.")
-                if code_to_category(status) not in (STATUS_SUCCESS, STATUS_WARNING):
+                if status != _DUPLICATE and code_to_category(status) not in (STATUS_SUCCESS, STATUS_WARNING):
                     raise ExchangeError(f"{peer} refused the {dataset.Modality} object with status {status:04X}.")
 
         yield store, _kinds(association)
+
+
+def held(peer: Peer, datasets: Sequence[Dataset]) -> set[str]:
+    """The UIDs of those objects that the PACS says it has. One that takes no C-FIND from us says so of none."""
+    found = set()
+    with suppress(UnreachableError), _associate(peer, [_FIND]) as association:
+        for dataset in datasets:
+            query = Dataset()
+            query.QueryRetrieveLevel = "IMAGE"
+            for level in ("Study", "Series", "SOP"):
+                query.add(dataset[f"{level}InstanceUID"])
+            answers = association.send_c_find(query, _FIND) if association.is_established else ()
+            found |= {match.get("SOPInstanceUID") for _, match in answers if match}
+    return found
 
 
 def send_at_once(event: Event) -> None:

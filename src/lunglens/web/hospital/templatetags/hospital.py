@@ -1,0 +1,54 @@
+"""The data of the link's panels on the status page and the case page."""
+
+from datetime import datetime
+from typing import Any
+
+from django import template
+
+from lunglens.web.hospital import outbox
+from lunglens.web.hospital.models import Delivery, Destination, Link, Lookup
+from lunglens.web.hospital.overview import overview
+from lunglens.web.models import Case
+
+register = template.Library()
+register.simple_tag(overview, name="link_overview")
+
+_SIGNS = {
+    "temperature": "Temperature {:g} °C",
+    "heart_rate": "Heart rate {:g}/min",
+    "breathing_rate": "Breathing rate {:g}/min",
+    "spo2": "SpO₂ {:g}%",
+    "systolic": "Systolic {:g} mmHg",
+    "diastolic": "Diastolic {:g} mmHg",
+}
+
+
+@register.simple_tag
+def case_link(case: Case) -> dict[str, Any] | None:
+    """Each destination with the latest delivery to it, and the vital signs that came from the health record."""
+    destinations = list(Destination.objects.all())
+    if not destinations or case.state != Case.State.DONE:
+        return None
+    deliveries = Delivery.objects.filter(edition__case=case).select_related("edition__report")
+    light = deliveries.defer("edition__record", "edition__report__record", "edition__report__pdf")
+    latest = {delivery.destination_id: delivery for delivery in light.order_by("edition__number")}
+    lookup = Lookup.objects.filter(case=case).first()
+    rows = [(one, latest.get(one.pk)) for one in destinations if one.pk in latest or outbox.can_take(one, case)]
+    gives_signs = bool(case.patient_id) and any(destination.gives_vital_signs for destination in destinations)
+    asking = bool(lookup and lookup.waiting and lookup.destination_id)
+    if not (rows or gives_signs):
+        return None
+    return {
+        "rows": rows,
+        "silent": Link.is_silent(),
+        "gives_signs": gives_signs,
+        "asking": asking,
+        "message": lookup.message if lookup else "",
+        "signs": [_sign(name, *measured) for name, measured in (lookup.signs if lookup else {}).items()],
+        "busy": asking or any(delivery.state == Delivery.State.WAITING for delivery in latest.values()),
+    }
+
+
+def _sign(name: str, value: float, time: str) -> tuple[str, datetime]:
+    text = _SIGNS[name].format(value) if name in _SIGNS else "On oxygen" if value else "On air"
+    return text, datetime.fromisoformat(time)
