@@ -12,7 +12,7 @@ import imagecodecs
 import numpy as np
 import pydicom
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from PIL import Image
 from pydicom import uid
@@ -252,3 +252,11 @@ def test_usual_files_need_only_pillow_and_numpy(tmp_path):
         "{'pydicom', 'imagecodecs', 'pi_heif'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "5 set()"
+
+
+@settings(max_examples=150)
+@given(st.integers(128, 160), st.integers(0, 300), st.sampled_from([0, 128, 255]), st.integers(0, 9), st.booleans())
+def test_a_flat_border_at_the_end_is_not_taken_for_missing_data(columns, border, shade, effort, optimise):
+    pixels = np.pad(GREY[300:428, 200 : 200 + columns], ((0, border), (0, 0)), constant_values=shade)
+    files = saved(pixels, "PNG", compress_level=effort), saved(pixels, "JPEG", quality=10 * effort, optimize=optimise)
+    assert [load(data).shape for data in files] == [pixels.shape] * 2

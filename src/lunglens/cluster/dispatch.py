@@ -84,7 +84,7 @@ def _run(batches: list[bytes], job: Job) -> Iterator[dict[str, Any]]:
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
     tasks = ray.data.from_items([{"batch": batch} for batch in batches], override_num_blocks=len(batches))
     tasks.context.enable_progress_bars = sys.stderr.isatty()
-    reports = tasks.map(read_batch, fn_kwargs={"job": job}, num_cpus=1)
+    reports = tasks.map(read_batch, fn_kwargs={"job": job}, num_cpus=1)  # type: ignore[arg-type]
     try:
         yield from reports.iter_rows()
     except ray.exceptions.RayError as error:

@@ -21,7 +21,6 @@ if TYPE_CHECKING:
     from PIL.TiffImagePlugin import TiffImageFile
 
 _SUBFILE_TYPE, _BITS, _PHOTOMETRIC = 254, 258, 262
-_ZLIB_TRAILER = 4
 _MOST_TIFF_PAGES = 16
 
 
@@ -70,7 +69,8 @@ def _png(data: bytes) -> Raster:
     image = PngImageFile(io.BytesIO(data))
     if image.is_animated:
         raise several_pictures()
-    load_exactly(image, stream_length - _ZLIB_TRAILER)
+    # Only the last byte is withheld: Pillow stops when its input runs out, even if rows are still to come from it.
+    load_exactly(image, stream_length - 1)
     if bits == 16 and colour_type:
         import imagecodecs
 
