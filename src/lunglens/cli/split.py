@@ -41,7 +41,9 @@ def command(
 
     several = bool(folds or by_source)
     if (folds and by_source) or (several and (fractions or keep)):
-        raise LungLensError("--folds and --leave-one-source-out go with neither each other, --fractions nor --keep.")
+        raise LungLensError(
+            "--folds and --leave-one-source-out cannot be combined, or used with --fractions or --keep."
+        )
     if several and out and out.suffix.lower() == ".csv":
         raise LungLensError("Several manifests will be written, so --out must be a folder.")
     shares = _parse_fractions(fractions or "70/15/15")

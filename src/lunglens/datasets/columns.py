@@ -17,17 +17,17 @@ FINDING_PREFIX = "finding_"
 _HEADINGS = {
     role: headings.split()
     for role, headings in {
-        "image": """image image_path path file_path filepath img_path dicom_path file filename file_name image_file
-            image_filename image_name image_index img image_id imageid img_id dicom dicom_id sop_instance_uid""",
-        "patient": """patient patient_id patientid pat_id pid mrn subject subject_id participant participant_id
+        "image": """image image_path path file_path img_path dicom_path file file_name image_file
+            image_filename image_name image_index img image_id img_id dicom dicom_id sop_instance_uid""",
+        "patient": """patient patient_id pat_id pid mrn subject subject_id participant participant_id
             person_id patient_no patient_number patient_code hospital_number case_id""",
         "split": "split data_split set subset partition usage dataset",
         "source": "source hospital site centre center institution facility clinic dataset origin",
         "kind": "kind frontal_lateral",
-        "age": "age age_years age_in_years age_yrs age_y patient_age patientage",
+        "age": "age age_years age_in_years age_yrs age_y patient_age",
         "age_months": "age_months age_in_months",
-        "sex": "sex gender patient_sex patient_gender patientsex sex_m_f",
-        "view": "view view_position viewposition projection ap_pa",
+        "sex": "sex gender patient_sex patient_gender sex_m_f",
+        "view": "view view_position projection ap_pa",
         "notes": "notes note clinical_notes clinical_history history indication",
         "mask": "mask mask_path lung_mask",
         **{role: role for role in ("mask_style", "boxes", "pathogen", "source_label", "extent_score")},
@@ -39,7 +39,8 @@ _CLASS_HEADINGS = (
 )  # fmt: skip
 # Files are often named after one of these.
 _STAND_INS = ("id", "name", "study_id", "accession", "accession_number")
-EXPECTED = (*(name for names in _HEADINGS.values() for name in names), *_CLASS_HEADINGS, *RADIOGRAPHIC_FINDINGS)
+_KNOWN = (*(name for names in _HEADINGS.values() for name in names), *_CLASS_HEADINGS, *RADIOGRAPHIC_FINDINGS)
+EXPECTED = (*_KNOWN, *(name.replace("_", "") for name in _KNOWN))
 BOX_COLUMNS = ("x", "y", "width", "height")
 
 _AFFIXES = re.compile(r"^(?:has|is|label)_|_(?:label|result|status|present|yes_no|y_n|0_1|1_0)$")
@@ -91,13 +92,13 @@ def interpret(table: Table) -> Columns:
 def _roles(table: Table) -> dict[str, str]:
     tests: dict[str, Callable[[str], object]] = {"split": split_name, "kind": lambda cell: class_name(cell) in KINDS}
     roles: dict[str, str] = {}
+    # ImagePath and Image Path are one heading.
+    squeezed = {column.replace("_", ""): column for column in reversed(table.columns)}
     for role, headings in _HEADINGS.items():
-        for column in headings:
+        for column in filter(None, (squeezed.get(heading.replace("_", "")) for heading in headings)):
             # A column headed `split` must hold splits, but a `set` or a `dataset` may hold something else.
-            fits = (
-                column == "split" or role not in tests or (column in table.columns and _all(table, column, tests[role]))
-            )
-            if fits and column in table.columns and column not in roles.values():
+            fits = column == "split" or role not in tests or _all(table, column, tests[role])
+            if fits and column not in roles.values():
                 roles[role] = column
                 break
     # File names under any heading are surer than an id.

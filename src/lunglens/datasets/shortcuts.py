@@ -62,7 +62,7 @@ def shortcut_baselines(
     border = np.pad(np.zeros((OVERVIEW - 2 * _RING,) * 2, bool), _RING, constant_values=True)
     views: dict[str, _View] = {
         "thumbnail": lambda at: [
-            Image.fromarray(o).resize((8, 8), Image.Resampling.BOX) for o in films.overviews[at, 0]
+            np.asarray(Image.fromarray(o).resize((8, 8), Image.Resampling.BOX)) for o in films.overviews[at, 0]
         ],
         "border": lambda at: films.overviews[at][..., border],
         "metadata": lambda at: _metadata(table.iloc[at], films.shapes[at]),
@@ -113,8 +113,8 @@ def _metadata(table: pd.DataFrame, shapes: NDArray[np.int32]) -> NDArray[np.floa
     )
     common = words.apply(lambda column: column.where(column.isin(column.value_counts().index[:_MAX_CATEGORIES])))
     sides = np.log(shapes)
-    numbers = [table["age"].fillna(table["age"].mean()).fillna(0), sides, sides[:, 0] - sides[:, 1]]
-    return np.column_stack([pd.get_dummies(common).to_numpy(float), *numbers])
+    ages = table["age"].fillna(table["age"].mean()).fillna(0).to_numpy(float)
+    return np.column_stack([pd.get_dummies(common).to_numpy(float), ages, sides, sides[:, 0] - sides[:, 1]])
 
 
 def _cross_validate(features: NDArray[np.float64], labels: Indices, folds: Indices) -> NDArray[np.float64]:

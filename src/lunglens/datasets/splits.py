@@ -15,6 +15,7 @@ from lunglens.datasets.patients import patient_keys
 
 _PARTS = ("train", "val", "test")
 _MAX_LOOKALIKE_SHARE = 0.1
+_COMMON = 0.05
 
 
 def assign_splits(
@@ -102,7 +103,7 @@ def inseparable(dataset: Dataset, films: Survey | None = None, likeness: Likenes
 def strata(dataset: Dataset) -> Indices:
     """A number for each combination of source, kind of image and labels."""
     columns = ["source", "kind", *dataset.findings, *(["class"] if dataset.classes else [])]
-    return dataset.table.groupby(columns, dropna=False).ngroup().to_numpy(np.intp)
+    return np.asarray(dataset.table.groupby(columns, dropna=False).ngroup(), np.intp)
 
 
 def deal(groups: Indices, strata: Indices, shares: NDArray[np.floating], seed: int) -> Indices:
@@ -112,18 +113,22 @@ def deal(groups: Indices, strata: Indices, shares: NDArray[np.floating], seed: i
     groups = np.unique(groups, return_inverse=True)[1]
     cells, counts = np.unique(np.stack([groups, strata], 1), axis=0, return_counts=True)
     starts = np.searchsorted(cells[:, 0], np.arange(groups.max() + 2))
-    sizes, totals = np.bincount(groups), np.bincount(strata)
-    held, filled = np.zeros((len(totals), len(shares))), np.zeros(len(shares))
-    parts = np.empty(len(sizes), np.intp)
-    for group in np.lexsort([np.random.default_rng(seed).random(len(sizes)), -sizes]):
-        kinds, amounts = cells[starts[group] : starts[group + 1], 1], counts[starts[group] : starts[group + 1], None]
-        # How full each part would be halfway through taking the group, in its strata and, to break ties, overall.
-        fullness = ((held[kinds] + amounts / 2 * (held[kinds] > 0)) / totals[kinds, None] * amounts).sum(0) / sizes[
-            group
-        ]
-        part = parts[group] = ((fullness + 1e-3 * (filled + sizes[group] / 2) / len(groups)) / shares).argmin()
-        held[kinds, part] += amounts[:, 0]
+    sizes, common = np.bincount(groups), np.bincount(strata) >= _COMMON * len(strata)
+    held, filled = np.zeros((len(common), len(shares))), np.zeros(len(shares))
+    waiting, parts = np.bincount(cells[:, 1]), np.empty(len(sizes), np.intp)
+    for dealt, group in enumerate(np.lexsort([np.random.default_rng(seed).random(len(sizes)), -sizes])):
+        kinds, amounts = cells[starts[group] : starts[group + 1], 1], counts[starts[group] : starts[group + 1]]
+        have = held[kinds]
+        lack = amounts @ ((have.sum(1) + amounts)[:, None] * shares - have) / sizes[group]
+        # The overall sizes count too, or many rare strata would all round towards the largest part.
+        lack += 0.3 * ((filled.sum() + sizes[group]) * shares - filled)
+        # The last groups of all, or of a common stratum, go to any part that would otherwise have none.
+        last = common[kinds] & (waiting[kinds] == (have == 0).sum(1))
+        needy = filled == 0 if len(sizes) - dealt <= (filled == 0).sum() else (have[last] == 0).any(0)
+        part = parts[group] = (np.where(needy, lack, -np.inf) if needy.any() else lack).argmax()
+        held[kinds, part] += amounts
         filled[part] += sizes[group]
+        waiting[kinds] -= 1
     return parts[groups]
 
 

@@ -48,7 +48,7 @@ def _levels(audit: Audit, groups: "pd.Series[str]") -> str:
             rows = np.flatnonzero((groups == name) & audit.films.readable)
             shown = audit.films.levels[np.random.default_rng(0).permutation(rows)[:_MAX_POINTS]]
             size = 5 if len(groups) > _MAX_POINTS else 14
-            clouds.append(axes.scatter(*shown.T, s=size, alpha=0.5, linewidths=0, rasterized=True))
+            clouds.append(axes.scatter(shown[:, 0], shown[:, 1], s=size, alpha=0.5, linewidths=0, rasterized=True))
             names.append(f"{_short(name)} ({len(rows):,})")
         axes.set(xlabel="Pixel mean (0 to 255)", ylabel="Pixel standard deviation")
         figure.legend(clouds, names, loc="outside lower center", ncols=3, markerscale=2, columnspacing=0.8)

@@ -43,7 +43,7 @@ def check_balance(shares: Iterable[Share], findings: Iterable[str]) -> Iterator[
     for finding in findings:
         name, ties = display_name(finding), []
         for attribute in ("source", "age", "sex", "view"):
-            counts = {s.value: s.labels[finding] for s in shares if s.attribute == attribute and sum(s.labels[finding])}
+            counts = {s.value: s.labels[finding] for s in shares if s.attribute == attribute and any(s.labels[finding])}
             if _tied(np.array(list(counts.values()))):
                 # Smoothed, so that the extremes named are not those of tiny groups.
                 low, *_, high = sorted(counts, key=lambda value: (counts[value][0] + 1) / (sum(counts[value]) + 2))
@@ -51,7 +51,7 @@ def check_balance(shares: Iterable[Share], findings: Iterable[str]) -> Iterator[
                 ties.append(f"{attribute} ({', '.join(rates)})")
         if ties:
             yield Problem("confounding", f"A model can learn {name} from {', or '.join(ties)}.")
-        splits = {s.value: s.labels[finding] for s in shares if s.attribute == "split" and sum(s.labels[finding])}
+        splits = {s.value: s.labels[finding] for s in shares if s.attribute == "split" and any(s.labels[finding])}
         if any(min(counts) for counts in splits.values()):
             for split, (ill, well) in splits.items():
                 if split != "external" and not (ill and well):

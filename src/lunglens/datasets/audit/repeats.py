@@ -50,8 +50,8 @@ def check_identities(dataset: Dataset, likeness: Likeness) -> Iterator[Problem]:
     apart = (splits[first] != splits[second]) & (splits[first] != "") & (splits[second] != "")
     if len(pairs := likeness.lookalikes[apart & (people[first] != people[second])]):
         message = (
-            f"{count(len(pairs), 'pair')} of different films in different splits with the same ribs and vessels. "
-            "Each is probably one person."
+            f"{count(len(pairs), 'pair')} of images in different splits with the same ribs and vessels. "
+            "Each is probably two films of one person, or a heavily edited copy."
         )
         yield Problem("lookalikes", message, tuple(map(tuple, pairs.tolist())))
     plain = table["patient"].map(plain_id).where(table["patient_known"])

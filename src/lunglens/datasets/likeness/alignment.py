@@ -90,7 +90,7 @@ def _align(wanted: Floats, thumbnails: Thumbnails, windows: Floats) -> Floats:
         gram = design @ design.mT + np.eye(5, dtype=np.float32) * 1e-2
         fit = np.linalg.solve(gram, design @ wanted.reshape(len(grey), -1, 1))[..., 0]
         moves = np.clip(fit[:, 1:] / np.maximum(fit[:, :1], 0.3), -0.015, 0.015)
-        windows = windows + moves.reshape(-1, 2, 2)
+        windows = (windows + moves.reshape(-1, 2, 2)).astype(np.float32)
     (rows, _), (columns, _) = _samplers(windows)
     return _level(_sharpen(rows @ grey @ columns.mT))[:, ::step, ::step]
 
@@ -108,7 +108,7 @@ def _sharpen(pictures: Floats, sigma: float = _SURROUND) -> Floats:
 
 
 def _contrast(details: Floats) -> Floats:
-    return np.sqrt(blur(details**2, 2.5) + _NOISE)
+    return np.asarray(np.sqrt(blur(details * details, 2.5) + _NOISE), np.float32)
 
 
 def _level(details: Floats) -> Floats:

@@ -76,4 +76,4 @@ def _distort(thumbnail: Thumbnails, random: np.random.Generator) -> Thumbnails:
     left, top, right, bottom = random.uniform(0, _MAX_CROP * SIDE, 4) * (random.random(4) < 0.7)
     box = (left, top, SIDE - right, SIDE - bottom)
     cropped = np.asarray(Image.fromarray(thumbnail).resize((SIDE, SIDE), Image.Resampling.BICUBIC, box))
-    return (255 * np.linspace(0, 1, 256) ** random.uniform(0.8, 1.25)).astype(np.uint8)[cropped]
+    return np.asarray(255 * (cropped / 255) ** random.uniform(0.8, 1.25), np.uint8)

@@ -8,14 +8,13 @@ from lunglens.datasets.likeness.thumbnails import Floats, Indices
 _CELL = 400
 _PROBES = 24
 _BLOCK = 8192
-_MIN_COSINE = 0.5
 
 
 def candidates(queries: Floats, codes: Floats, count: int) -> Indices:
     """Rows of (query, code, mirrored): for each film in `queries`, as `encode` gives them, its likeliest matches."""
     found, cosines = (np.hstack(np.split(part, 2)) for part in _nearest(np.concatenate(queries), codes, count))
     best = np.argsort(-cosines, axis=1, kind="stable")[:, :count]
-    query, rank = np.nonzero(np.take_along_axis(cosines, best, 1) > _MIN_COSINE)
+    query, rank = np.nonzero(np.isfinite(np.take_along_axis(cosines, best, 1)))
     column = best[query, rank]
     return np.stack([query, found[query, column], column // count], 1)
 

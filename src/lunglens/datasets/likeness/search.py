@@ -23,7 +23,7 @@ _CANDIDATES = 3
 class Likeness:
     """`groups` gives each film the position of the first copy of it, which is its own if there is none.
 
-    `lookalikes` holds pairs of different films whose ribs and vessels agree as only those of one person do.
+    `lookalikes` holds pairs that are no plain copies, but whose ribs and vessels agree as only one person's do.
     """
 
     groups: Indices
