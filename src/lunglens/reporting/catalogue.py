@@ -24,6 +24,8 @@ class Catalogue:
     wording: Mapping[str, str] = field(default_factory=dict)
     notice: str = ""
     """Printed on every page, to say how far the translation can be trusted."""
+    and_before: Mapping[str, str] = field(default_factory=dict)
+    """Other ways to end a list, by how its last item starts: Spanish has "e" for "y" before an "i"."""
 
     def say(self, template: str, /, **slots: object) -> str:
         """One of the report's own templates, with its slots filled as given."""
@@ -32,7 +34,8 @@ class Catalogue:
     def join(self, items: Iterable[str]) -> str:
         """A list as it is written in a sentence."""
         *others, last = list(items) or [""]
-        return self.say("{first} and {last}", first=", ".join(others), last=last) if others else last
+        template = next((one for start, one in self.and_before.items() if last.startswith(start)), "{first} and {last}")
+        return self.say(template, first=", ".join(others), last=last) if others else last
 
     def translate(self, text: str) -> str:
         """Finished English from another package, such as a rule's reason, found by its template."""
@@ -62,14 +65,14 @@ class Catalogue:
 
     @cached_property
     def _patterns(self) -> list[tuple[re.Pattern[str], str]]:
-        """Longest wording first. A template that is nearly all slots would match sentences that are not its own."""
+        """Longest wording first."""
         literals = {template: _SLOT.split(template)[::2] for template in self.wording if _SLOT.search(template)}
-        ranked = sorted(literals, key=lambda template: -len("".join(literals[template])))
-        return [
-            (re.compile("(.+?)".join(map(re.escape, literals[template]))), template)
-            for template in ranked
-            if len("".join(literals[template]).strip()) > len("and")
-        ]
+        patterns = []
+        for template in sorted(literals, key=lambda template: -len("".join(literals[template]))):
+            # "{low} to {high}" would match any sentence with a "to" in it, unless its slots took only numbers.
+            slot = "(.+?)" if len("".join(literals[template]).strip()) > len("and") else r"(\d+)"
+            patterns.append((re.compile(slot.join(map(re.escape, literals[template]))), template))
+        return patterns
 
 
 def languages() -> tuple[str, ...]:
@@ -97,13 +100,15 @@ def _read(path: Path) -> Catalogue:
         content = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:
         raise ReportError(f"The catalogue {path} cannot be read as UTF-8 TOML: {error}") from error
-    language, wording = content.get("language"), content.get("wording")
-    if not isinstance(language, str) or not re.fullmatch("[a-z]{2,3}", language) or not isinstance(wording, dict):
+    language, wording = content.get("language"), content.get("wording", False)
+    and_before = content.get("and_before", {})
+    tables = isinstance(wording, dict) and isinstance(and_before, dict)
+    if not isinstance(language, str) or not re.fullmatch("[a-z]{2,3}", language) or not tables:
         raise ReportError(f'The catalogue {path} needs a code, such as language = "fr", and a [wording] table.')
-    for english, translated in wording.items():
+    for english, translated in [*wording.items(), *(("{first} and {last}", one) for one in and_before.values())]:
         if not isinstance(translated, str):
             raise ReportError(f"In {path}, the translation of {english!r} is not text.")
         if translated.strip() and set(_SLOT.findall(english)) != set(_SLOT.findall(translated)):
             raise ReportError(f"In {path}, the translation of {english!r} does not have the same {{slots}}.")
     translated_only = {english: translated for english, translated in wording.items() if translated.strip()}
-    return Catalogue(language, translated_only, str(content.get("notice", "")))
+    return Catalogue(language, translated_only, str(content.get("notice", "")), and_before)

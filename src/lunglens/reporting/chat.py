@@ -11,7 +11,7 @@ from lunglens.reporting.errors import ChatError, WriterError
 from lunglens.reporting.fact_check import FactCheck
 from lunglens.reporting.phrases import Statement, prose
 from lunglens.reporting.questions import Question, Topic, understand
-from lunglens.reporting.rewording import BUILT_IN_AUTHOR, CHAT_WORDS, credit, reword
+from lunglens.reporting.rewording import BUILT_IN_AUTHOR, CHAT_WORDS, credit, excuse, reword
 from lunglens.reporting.writers import Writer, get_writer
 
 MAX_QUESTION = 4_000
@@ -78,8 +78,8 @@ class Chat:
             try:
                 statements, drafted = reword(statements, self._writer, FactCheck(reading, statements), CHAT_WORDS)
                 author = credit(self._writer, drafted) if drafted else author
-            except WriterError:
-                author = f"{author}, because {self._writer.name} failed"
+            except WriterError as failure:
+                author = excuse(self._writer, failure)
         known = any(one.topic not in UNANSWERED for one in questions)
         return Answer(showable(prose(statements)), questions[0].topic.value, known, author)
 

@@ -26,7 +26,7 @@ _GROUP = re.compile("(?:F(?:,?q)?,)*F(?:,?q)?(?:,?[&|]F(?:,?q)?)+|F")
 # "no" that belongs to something else must never clear a finding.
 _CALL_SHAPES = {
     Call.NOT_ASSESSED: re.compile("F[V:]*NV*A|V*NAV*F|NFV*A"),
-    Call.NEGATIVE: re.compile("V*Y?NV*Y*F(V+Y|Y)?|F[V:]*NV*Y|F[V:]*U|V*UF"),
+    Call.NEGATIVE: re.compile("V*(YV?)?NV*Y*F(V+Y|Y)?|F[V:]*NV*Y|F[V:]*U|V*UF"),
     Call.UNCERTAIN: re.compile("[VYG,]*H[VYG,]*F(V+Y)?|F[V:]*(H[VYE]*|NV*X)[,&wVE]*|V*NV*XF"),
     Call.POSITIVE: re.compile("[VYGE,:w]*F[VYGE,:&w]*"),
 }
@@ -76,8 +76,8 @@ def _number(text: str) -> str:
 
 
 def _patient_claims(terms: list[Term]) -> Iterator[Claim]:
-    for phrase in _take(terms, f"v[V:]*(#/#u?|#[u%]?b?){_ENDS_CLAUSE}", _BREAK):
-        name = phrase[0].value
+    for phrase in _take(terms, f"(W[VY:]*)?v[V:]*(#/#u?|#[u%]?b?){_ENDS_CLAUSE}", _BREAK):
+        (name,) = _values(phrase, "v")
         units = [term.value or "spo2" for term in phrase if term.kind in "u%b"]
         if any(name not in unit.split(",") for unit in units):
             raise Unverifiable("a unit does not fit its vital sign")
@@ -144,11 +144,11 @@ def _place(terms: list[Term], before_finding: bool) -> str:
         sides[index] = sides[index] or sides[index - 1]
     sides = [["left", "right"] if side == ["both"] else side for side in sides]
     if all(sides) and all(levels):
-        kind, names = "zones", {f"{x}_{level}" for side, (level,) in zip(sides, levels, strict=True) for x in side}
+        kind, names = "zones", [f"{x}_{level}" for side, (level,) in zip(sides, levels, strict=True) for x in side]
     elif all(sides) and not any(levels):
-        kind, names = "sides", {name for side in sides for name in side}
+        kind, names = "sides", [name for side in sides for name in side]
     elif all(levels) and not any(sides):
-        kind, names = "levels", {level for (level,) in levels}
+        kind, names = "levels", [level for (level,) in levels]
     else:
         raise Unverifiable("a place is unclear")
     return " ".join([kind, *sorted(names)])
@@ -157,7 +157,7 @@ def _place(terms: list[Term], before_finding: bool) -> str:
 def _attention_claims(terms: list[Term], leading: str | None) -> Iterator[Claim]:
     for phrase in _take(terms, "^(aV*gL|V*gaV?Y?L)([,&]+gL)*(?=;|$)", _BREAK):
         for tier, place in zip(_values(phrase, "g"), _values(phrase, "L"), strict=True):
-            yield from (("tier", leading or "", zone, tier.replace("medium", "moderate")) for zone in place.split()[1:])
+            yield "tier", leading or "", tier.replace("medium", "moderate"), place
     _take(terms, "^a(?=YL;?$)")
 
 
@@ -167,7 +167,7 @@ def _one_call_each(clause: list[Term]) -> list[list[Term]]:
         raise Unverifiable("a probability has no number")
     # "Probability of pneumonia" makes no call, and is marked here before the word itself is dropped.
     clause = clause.copy()
-    _take(clause, "(?<=Y)P(?![^,&w]*q)|P(?!F)")
+    _take(clause, "(?<=Y)P(?![^,&w]*q)|P(?!V*N?F)")
     kinds = _kinds(clause)
     cuts = [0]
     for first, second in pairwise(_GROUP.finditer(kinds)):
@@ -207,7 +207,7 @@ def _finding_claims(part: list[Term], leading: str | None) -> Iterator[Claim]:
 
 
 def _call(before: str, group: str, after: str) -> Call:
-    person, placed = "p" in before, re.search("[Le]", before + after)
+    person, placed, chance_first = "p" in before, re.search("[Le]", before + after), re.search("[Pq]", before)
     before, after = (re.sub("[,&w]*V?[Lqe]|[pP]", "", side) for side in (before, after))
     before, after = before.lstrip(",&w:"), after.rstrip(",&w")
     call = next((call for call, shape in _CALL_SHAPES.items() if shape.fullmatch(f"{before}F{after}")), None)
@@ -222,4 +222,9 @@ def _call(before: str, group: str, after: str) -> Call:
     # A film can be negative. That the patient is free of the disease is more than a film shows.
     if not call.flagged and (placed or (person and call is Call.NEGATIVE)):
         raise Unverifiable("it clears more than the reading does")
+    if person and call is Call.POSITIVE and "Y" not in before + after:
+        raise Unverifiable("it diagnoses the patient, where the reading describes a film")
+    # "A 4% chance of no tuberculosis" is the opposite of "no tuberculosis (4%)".
+    if chance_first and call is not Call.POSITIVE:
+        raise Unverifiable("it is unclear what the probability is of")
     return call

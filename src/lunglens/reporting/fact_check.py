@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from lunglens.clinical import describe
+from lunglens.explain import Tier
 from lunglens.findings import Call
 from lunglens.reading import Reading
 from lunglens.reporting.catalogue import Catalogue
@@ -88,4 +89,5 @@ def _finding_claims(reading: Reading) -> Iterator[Claim]:
             yield "place", name, " ".join(["sides", *sorted({zone.side for zone in zones})])
             yield "place", name, " ".join(["levels", *sorted({zone.level for zone in zones})])
             yield "extent", name, whole_percent(where.extent)
-            yield from (("tier", name, zone, where.zones[zone].tier) for zone in zones)
+            for tier in Tier:
+                yield "tier", name, tier, " ".join(["zones", *sorted(z for z in zones if where.zones[z].tier is tier)])

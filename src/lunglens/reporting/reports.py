@@ -17,7 +17,7 @@ from lunglens.reporting.letterhead import findings_table, identity, picture_of
 from lunglens.reporting.patient_wording import PatientWording
 from lunglens.reporting.phrases import Statement, prose
 from lunglens.reporting.plain_language import sections_for_patient, urgency_for_patient
-from lunglens.reporting.rewording import BUILT_IN_AUTHOR, Drafted, credit, reword
+from lunglens.reporting.rewording import BUILT_IN_AUTHOR, Drafted, credit, excuse, reword
 from lunglens.reporting.sections import compose, section_titles
 from lunglens.reporting.writers import Writer, get_writer
 
@@ -147,7 +147,7 @@ def report(
         try:
             statements, drafted = _reworded(reading, statements, chosen)
         except WriterError as failure:
-            author, error = f"{author}, because {chosen.name} failed", str(failure)
+            author, error = excuse(chosen, failure), str(failure)
         else:
             author = credit(chosen, drafted)
 

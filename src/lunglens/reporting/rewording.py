@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from lunglens.reporting.claims import Claim
 from lunglens.reporting.document import one_line
+from lunglens.reporting.errors import WriterError
 from lunglens.reporting.fact_check import FactCheck
 from lunglens.reporting.phrases import Statement, capitalised
 from lunglens.reporting.writers import Writer
@@ -34,6 +35,11 @@ def credit(writer: Writer, drafted: Sequence[Drafted]) -> str:
     if not kept:
         return f"{BUILT_IN_AUTHOR}; no sentence by {writer.name} was kept"
     return f"{writer.name} ({kept} of its {len(drafted)} sentences verified and kept) and {BUILT_IN_AUTHOR}"
+
+
+def excuse(writer: Writer, failure: WriterError) -> str:
+    """Who wrote a text that a writer failed to reword."""
+    return f"{BUILT_IN_AUTHOR}, because {writer.name} failed. {str(failure).rstrip('.')}"
 
 
 def split_sentences(draft: str, max_words: int = REPORT_WORDS) -> list[str]:

@@ -27,7 +27,7 @@ _MEANINGS = {
         x ray, xray, film, image, radiograph, radiographic, radiological, radiographically, study, model, lunglens,
         computer, reading, analysis, evidence, sign, signs, feature, features, finding, findings, appearance,
         appearances, pattern, result, results, screen, any, presence, pulmonary, conclusion, summary, impression,
-        level, score, had a chest, underwent, vital signs, vitals, recorded, measured, estimated, )""",
+        level, score, had a chest, underwent, recorded, measured, estimated, )""",
     # Findings, and signs that stand for them.
     "F=pneumonia": "pneumonia",
     "F=tuberculosis": "tuberculosis, tb",
@@ -91,7 +91,7 @@ _MEANINGS = {
     "a": "attention, heat map, heatmap",
     "a Y": "heat map highlights, heatmap highlights, heat map marks",
     # Grades of severity and of attention.
-    "S": "severity, illness, condition, ill, unwell",
+    "S": "severity, illness, condition, patient's condition, patient's illness, grade, ill, unwell",
     "K": "graded, classed, classified, rated, determined",
     "g=mild": "mild, mildly",
     "g=moderate": "moderate, moderately",
@@ -120,6 +120,7 @@ _MEANINGS = {
     "t=week": "week, weeks",
     "t=day": "day, days",
     "O": "old, of age",
+    "W": "vital signs, vitals, observations",
     "v=temperature": "temperature, body temperature",
     "v=heart_rate": "heart rate, pulse, pulse rate",
     "v=breathing_rate": "breathing rate, respiratory rate",

@@ -25,7 +25,7 @@ _EXAMPLES = (
     (
         "This is a frontal chest radiograph. The patient is a woman aged 52 years. "
         "Vital signs: temperature 37.9 °C and SpO2 95%.",
-        "The patient is a 52-year-old woman who had a frontal chest radiograph. "
+        "This is a frontal chest radiograph of a 52-year-old woman. "
         "Her temperature is 37.9 °C and her SpO2 is 95%.",
     ),
     (

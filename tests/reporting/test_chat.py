@@ -1,0 +1,84 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.chat import SETS, wrong_answers
+from benchmarks.report_cases import case, rows
+from lunglens.model import Output
+from lunglens.reporting import SUGGESTED_QUESTIONS, Chat, ChatError
+from lunglens.reporting.answers import Answers
+from lunglens.reporting.glossary import glossary
+from lunglens.reporting.questions import Question, Topic
+from tests.reading.synthetic import BAND, GOOD, OUTPUTS, make_reading
+from tests.reporting.strategies import readings
+
+
+@pytest.mark.parametrize("name", SETS)
+def test_nine_in_ten_questions_are_answered_rightly(name):
+    assert len(wrong_answers(name)) <= 0.1 * len(rows(f"questions-{name}.txt"))
+
+
+@given(readings(), st.sampled_from([(), ("pneumonia",), ("covid19", "tuberculosis")]))
+def test_every_topic_has_an_answer_and_none_hides_an_emergency_or_clears_an_unread_film(reading, findings):
+    for topic in set(Topic) - {Topic.GENERAL, Topic.HELP} - (set() if findings else {Topic.PRESENCE}):
+        text = " ".join(one.text for one in Answers(reading).to(Question(topic, findings)))
+        assert text
+        assert reading.guidance.urgency != "emergency" or reading.guidance.next_action in text
+        assert reading.analysed or "no sign" not in text
+
+
+@given(st.text(min_size=1).filter(str.strip))
+def test_any_text_gets_an_answer(question):
+    assert Chat(case("pneumonia")).ask(question).text
+
+
+def test_the_suggested_questions_are_understood():
+    topics = [Chat(case("pneumonia")).ask(question).topic for question in SUGGESTED_QUESTIONS]
+    assert topics == ["why", "where", "certainty", "severity", "next"]
+
+
+def test_a_stored_history_gives_the_same_follow_up_as_a_live_one():
+    live = Chat(case("pneumonia"))
+    first = live.ask("Is there TB?")
+    stored = Chat(case("pneumonia"), history=[("Is there TB?", first.text)]).ask("How sure?")
+    assert stored == live.ask("How sure?")
+    assert "AUC for tuberculosis" in stored.text
+
+
+def test_two_questions_in_one_get_both_answers():
+    text = Chat(case("pneumonia")).ask("Where is it and how bad is it?").text
+    assert "right lower zone" in text
+    assert "graded moderate" in text
+
+
+def test_a_fact_typed_into_the_chat_is_never_ignored():
+    chat = Chat(case("pneumonia"))
+    answer = chat.ask("His SpO2 is now 84%. What should I do?").text
+    assert "SpO2: 84%" in answer
+    assert "emergency" in answer
+    assert "co-amoxiclav" in chat.ask("Which antibiotic?").text
+    allergic = Chat(case("pneumonia")).ask("He is allergic to penicillin. Which antibiotic?").text
+    assert "amoxicillin" not in allergic
+    assert case("pneumonia").patient.spo2 == 92
+
+
+def test_a_models_own_finding_can_be_asked_about():
+    outputs = OUTPUTS | {"pneumothorax": Output(thresholds=BAND, evidence=(GOOD,))}
+    answer = Chat(make_reading({"pneumothorax": 0.8}, outputs=outputs)).ask("Is there a pneumothorax?")
+    assert "80%" in answer.text
+    assert not Chat(case("clear")).ask("Is there a pneumothorax?").known
+
+
+def test_an_earlier_film_is_compared_when_one_is_given():
+    chat = Chat(case("child"), earlier=make_reading({"pneumonia": 0.9}))
+    assert "new in the left lower zone" in chat.ask("Is it getting worse?").text
+
+
+def test_general_answers_keep_to_fifty_words():
+    assert max(len(entry.answer.split()) for entry in glossary().values()) <= 50
+
+
+@pytest.mark.parametrize(("question", "words"), [(" \n", "empty"), ("x" * 4001, "limit is 4,000")])
+def test_an_empty_or_overlong_question_is_refused(question, words):
+    with pytest.raises(ChatError, match=words):
+        Chat(case("clear")).ask(question)
