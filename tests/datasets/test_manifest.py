@@ -94,6 +94,11 @@ def test_rows_of_pixel_boxes_become_one_image(load, tmp_path):
     assert list(dataset.table["boxes"]) == [[[0.1, 0.1, 0.5, 0.25], [0, 0, 0.25, 0.5]], []]
 
 
+def test_one_value_spelled_in_several_ways(load):
+    table = load("image,patient,site,age\na.png,7,São Paulo,5.45E+01\nb.png,7.0,SA\u0303O PAULO.,54.5\n").table
+    assert table[["patient", "source", "age"]].values.tolist() == [["7", "São Paulo", 54.5]] * 2
+
+
 def test_a_lateral_view_is_not_frontal(load):
     table = load("image,view,age_months\na.png,AP Supine,18\nb.png,LL,\nc.png,pa,\n").table
     assert list(table["view"]) == ["AP", "LATERAL", "PA"]

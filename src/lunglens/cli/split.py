@@ -48,6 +48,10 @@ def command(
         raise LungLensError("Several manifests will be written, so --out must be a folder.")
     shares = _parse_fractions(fractions or "70/15/15")
     dataset = load_dataset(data)
+    if (dataset.table["split"] == "external").all():
+        raise LungLensError(
+            "Every row is marked external, and those are never trained on, so there is nothing to split."
+        )
     names = (
         [f"fold-{number}" for number in range(1, folds + 1)] if folds else _source_names(dataset) if by_source else []
     )
@@ -85,7 +89,7 @@ def _source_names(dataset: Dataset) -> list[str]:
     from lunglens.datasets.labels import slug
     from lunglens.datasets.splits import testable_sources
 
-    # Numbered, because two sources can have one slug.
+    # Numbered, because long names are cut.
     return [f"test-{number}-{slug(source)[:40]}" for number, source in enumerate(testable_sources(dataset), 1)]
 
 

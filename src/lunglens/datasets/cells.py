@@ -2,11 +2,12 @@
 
 import json
 import re
+from contextlib import suppress
 from typing import Any
 
 from lunglens.datasets.dataset import SPLITS
 from lunglens.datasets.labels import slug, split_name
-from lunglens.tables import is_blank, parse_yes_no
+from lunglens.tables import is_blank, parse_number, parse_yes_no
 from lunglens.tables.cells import quoted
 
 KINDS = ("frontal", "lateral", "not_chest")
@@ -26,6 +27,11 @@ def parse_text(text: str) -> str:
     return "" if is_blank(text) else text
 
 
+def parse_id(text: str) -> str:
+    """An id as typed, but for the `.0` that it gains when a program takes it for a number."""
+    return whole[1] if (whole := re.fullmatch(r"(\d+)[.,]0+", text)) else parse_text(text)
+
+
 def parse_split(text: str) -> str:
     if (split := "" if is_blank(text) else split_name(text)) is None:
         raise ValueError(f"{quoted(text)} is not one of {', '.join(SPLITS)}")
@@ -41,9 +47,11 @@ def parse_view(text: str) -> str:
 
 def parse_age(text: str) -> float | None:
     """Years, from a number or from what people type: 9m, 058Y."""
-    if re.fullmatch(r"[0-9]{1,3}(?:\.[0-9]+)?", text) and float(text) <= MAX_AGE:
-        return float(text)
-    return None if is_blank(text) else float(_patient_field("age", text))
+    with suppress(ValueError):
+        if (years := parse_number(text)) is None or 0 <= years <= MAX_AGE:
+            return years
+    years = _patient_field("age", text)
+    return None if years is None else float(years)
 
 
 def parse_sex(text: str) -> str:

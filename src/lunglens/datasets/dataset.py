@@ -1,5 +1,6 @@
 """The one shape that every data set takes once it is loaded."""
 
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -7,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lunglens.datasets.labels import findings_of_classes
+from lunglens.datasets.labels import findings_of_classes, slug
 from lunglens.findings import LungLensError
 
 SPLITS = ("train", "val", "test", "external")
@@ -18,6 +19,7 @@ _TEXT = (
 )  # fmt: skip
 _NUMBERS = ("age", "extent_score")
 COLUMNS = (*_TEXT, *_NUMBERS, "boxes", "patient_known")
+_UNDECODABLE = re.compile("[\ud800-\udfff]")
 
 Entry = dict[str, Any]
 """One image while it is being loaded: any of `COLUMNS`, a `class`, findings and the user's other columns."""
@@ -62,6 +64,9 @@ class Dataset:
 def assemble(draft: Draft, root: Path) -> Dataset:
     """Fill what the entries leave out, and derive findings from their classes."""
     entries, findings = draft.entries, list(draft.findings)
+    for entry in entries:
+        if _UNDECODABLE.search(entry["image"]):
+            raise DatasetError(f"The path {entry['image']!a} is not valid text, so no table can hold it. Rename it.")
     table = pd.DataFrame(entries).drop(columns="missing", errors="ignore")
     for column in dict.fromkeys([*_TEXT, *table.columns]):
         if column not in (*_NUMBERS, *findings, "boxes"):
@@ -69,7 +74,9 @@ def assemble(draft: Draft, root: Path) -> Dataset:
     for column in (*_NUMBERS, *findings):
         table[column] = table[column].astype(float) if column in table else np.nan
     table["boxes"] = pd.Series([list(entry.get("boxes", ())) for entry in entries], dtype=object)
-    table["source"] = table["source"].replace("", root.name or "data")
+    sources = table["source"].replace("", root.name or "data")
+    # North and NORTH are one hospital, and so its patient 17 is one patient.
+    table["source"] = sources.groupby(sources.map(slug)).transform("first")
     table["kind"] = table["kind"].where(table["kind"] != "", np.where(table["view"] == "LATERAL", "lateral", "frontal"))
     table["patient_known"] = table["patient"] != ""
     table["patient"] = table["patient"].where(table["patient_known"], "unknown:" + table["image"])

@@ -1,6 +1,7 @@
 """The words that people use for classes and splits, and what each class says about each finding."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -42,7 +43,7 @@ RADIOGRAPHIC_FINDINGS = frozenset(Finding) | frozenset(
 
 
 def slug(text: str) -> str:
-    return re.sub(r"[\W_]+", "_", text.casefold()).strip("_")
+    return re.sub(r"[\W_]+", "_", unicodedata.normalize("NFKC", text).casefold()).strip("_")
 
 
 @lru_cache(maxsize=4096)

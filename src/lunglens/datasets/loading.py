@@ -31,6 +31,8 @@ def load_dataset(path: str | os.PathLike[str], *, missing_ok: bool = False) -> D
     root = _descend(path) if path.is_dir() else path.parent
     tables = _tables_in(root) if path.is_dir() else [read_table(path, expect=EXPECTED)]
     draft = _from_tables(tables, root) if tables else _from_folders(root)
+    if path.is_dir() and any(table.name.lower().partition(".")[0] != "manifest" for table in tables):
+        draft.notes.append(f"The images are those listed in {' and '.join(table.name for table in tables)}.")
     missing = [entry["missing"] for entry in draft.entries if "missing" in entry]
     if missing and (not missing_ok or len(missing) == len(draft.entries)):
         raise DatasetError(f"{missing[0]}." + (f" {len(missing) - 1:,} more are missing." if missing[1:] else ""))

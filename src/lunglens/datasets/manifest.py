@@ -18,7 +18,8 @@ MAX_CLASSES = 200
 _PARSERS: dict[str, Callable[[str], object]] = {
     "age": cells.parse_age,
     "boxes": cells.parse_boxes,
-    "image": str,
+    "image": cells.parse_id,
+    "patient": cells.parse_id,
     "kind": lambda cell: class_name(cells.parse_text(cell)),
     "sex": cells.parse_sex,
     "split": cells.parse_split,
