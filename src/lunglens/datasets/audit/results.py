@@ -61,14 +61,14 @@ class Audit:
         if not self.leaks:
             splits = set(self.dataset.table["split"]) - {""}
             if len(splits) < 2:
-                return "The data is not split, so nothing can leak yet. `lunglens split` divides it safely."
+                return 'The data is not split, so nothing can leak yet. "lunglens split" divides it safely.'
             ids = self.dataset.table["patient_known"].any()
             return f"No film{' or patient' if ids else ''} was found in two splits."
         kinds = [leak.kind for leak in self.leaks]
         parts = [count(kinds.count(kind), noun) for kind, noun in _LEAK_NOUNS.items() if kind in kinds]
         return (
             f"Leakage: {' and '.join(parts)} in more than one split. Test results will look better than they are; "
-            "`lunglens split` divides the data safely."
+            '"lunglens split" divides the data safely.'
         )
 
     def to_json(self) -> str:
