@@ -6,7 +6,7 @@ import re
 from benchmarks.report_cases import case, rows
 from lunglens.reporting import Chat
 
-SETS = ("tuning", "fresh")
+SETS = ("first", "second", "fresh")
 
 
 def wrong_answers(name: str) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Planted errors that pass the fact check, and correct paraphrases that do. Run as `python -m benchmarks.fact_check`."""
+"""How many planted errors, and how many correct paraphrases, pass the fact check."""
 
 import argparse
 import random
@@ -14,7 +14,7 @@ from lunglens.reporting import FactCheck, report
 from lunglens.reporting.rewording import split_sentences
 from tests.reading.synthetic import make_reading
 
-SETS = ("tuning", "fresh")
+SETS = ("first", "second", "third", "fourth", "fresh")
 CASES = ("pneumonia", "tuberculosis", "clear", "refused", "child")
 
 _INVENTIONS = {
@@ -111,7 +111,7 @@ def planted(count: int, seed: int = 0) -> Iterator[tuple[str, Reading, list[str]
     The error goes into a sentence that passes without it, so that nothing else can be what fails it.
     """
     rng, kinds = random.Random(seed), list(ERRORS)
-    reworded = {key: [text for name, text in paraphrases("tuning") if name == key] for key in CASES}
+    reworded = {key: [text for name, text in paraphrases("first") if name == key] for key in CASES}
     made = 0
     while made < count:
         kind = kinds[made % len(kinds)]

@@ -16,7 +16,9 @@ from tests.reporting.wording import every_template
 def test_a_shipped_catalogue_is_complete_and_keeps_every_number(language):
     wording = get_catalogue(language).wording
     assert [template for template in every_template() if template not in wording] == []
-    assert [one for one, other in wording.items() if not set(re.findall(r"\d+", one)) <= set(re.findall(r"\d+", other))] == []
+    assert [
+        one for one, other in wording.items() if not set(re.findall(r"\d+", one)) <= set(re.findall(r"\d+", other))
+    ] == []
 
 
 @given(readings())

@@ -61,6 +61,16 @@ FALSE = {
         This is a PA film.
         Is there pneumonia?
         Give amoxicillin.
+        Pneumonia involves most of the right lung.
+        There is total opacification of the right lung.
+        There is marked opacity in the right lower zone.
+        The pneumonia has returned.
+        Pneumonia has appeared in the right lower zone.
+        No tuberculosis screening was performed.
+        There is no result for tuberculosis.
+        The probability of pneumonia is low.
+        Tuberculosis is the main finding.
+        No vital signs were recorded.
         Pneumonia is present нет.
         Pneumonia is present \u202e.
         """,
@@ -72,6 +82,8 @@ FALSE = {
         Start tuberculosis drugs on the film alone: treatment follows a confirming test, through the national programme.
         There is opacity in the left upper zone, in keeping with tuberculosis.
         The illness is mild.
+        Pneumonia is highly likely.
+        Pneumonia is the leading finding.
         """,
     "clear": """
         The film is normal.
@@ -123,7 +135,9 @@ def test_every_statement_that_a_writer_is_given_is_understood_and_true(reading):
 
 
 @settings(max_examples=300)
-@given(st.lists(st.sampled_from([*map(" ".join, _phrases(())), "91", "0.5", "12", "x"]), max_size=12) | st.lists(st.text()))
+@given(
+    st.lists(st.sampled_from([*map(" ".join, _phrases(())), "91", "0.5", "12", "x"]), max_size=12) | st.lists(st.text())
+)
 def test_any_text_gets_a_verdict_and_none_passes_without_a_claim(words):
     verdict = FactCheck(case("pneumonia"), statements=())(" ".join(words))
     assert verdict.passed == bool(verdict.claims)

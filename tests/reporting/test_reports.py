@@ -19,7 +19,12 @@ SIGNATURE = Signature("A. Okoro", datetime(2026, 3, 1, 9, 30, tzinfo=UTC), "medi
 
 def test_a_report_has_four_sections_that_state_the_result_its_evidence_and_its_limits():
     written = lunglens.report(case("pneumonia"))
-    assert [one.title for one in written.sections] == ["Introduction", "Findings", "Clinical interpretation", "Conclusion"]
+    assert [one.title for one in written.sections] == [
+        "Introduction",
+        "Findings",
+        "Clinical interpretation",
+        "Conclusion",
+    ]
     assert "a man aged 67 years" in written.section("introduction")
     findings = written.section("findings")
     assert findings.startswith("There is opacity in the right lower zone, in keeping with pneumonia (probability 91%).")

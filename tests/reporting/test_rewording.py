@@ -13,7 +13,7 @@ from lunglens.reporting.sections import compose
 from tests.reading.synthetic import make_reading
 from tests.reporting.strategies import readings
 
-SENTENCES = [sentence for _, sentence in paraphrases("tuning")]
+SENTENCES = [sentence for _, sentence in paraphrases("first")]
 
 
 @dataclass

@@ -39,7 +39,7 @@ def command(
     from lunglens.reporting import Chat, ChatError, get_writer
 
     chosen = get_writer(writer)
-    reading = read(image, model=model, patient=patient, patients=patients and PatientTable.read(patients))
+    reading = read(image, model=model, patient=patient, patients=PatientTable.read(patients) if patients else None)
     chat = Chat(reading, chosen)
     # Single words are one question typed without quotes, unless they end as questions do.
     if questions and not any(" " in word or word.endswith("?") for word in questions[:-1]):

@@ -106,7 +106,7 @@ class Answers:
                 low, high = (percent(x, self.words) for x in (output.thresholds.uncertain, output.thresholds.positive))
                 yield {
                     Call.POSITIVE: f"That reaches the threshold for calling {self.film.name(finding)} ({high}).",
-                    Call.UNCERTAIN: f"That lies between the thresholds for flagging ({low}) and for calling it ({high}).",
+                    Call.UNCERTAIN: f"That lies between the thresholds for flagging ({low}) and calling it ({high}).",
                     Call.NEGATIVE: f"That is below the threshold for flagging {self.film.name(finding)} ({low}).",
                 }[assessment.call]
             yield from self.film.spread(finding)
@@ -187,7 +187,7 @@ class Answers:
         yield self.film.headline()
 
     def _change(self, question: Question) -> _Parts:
-        yield from list(self.film.change(self.earlier)) or ["I have no earlier film to compare this one with."]
+        yield from list(self.film.change(self.earlier)) or [Statement("I have no earlier film to compare with.")]
 
     def _outlook(self, question: Question) -> _Parts:
         yield "I cannot predict how the illness will go."

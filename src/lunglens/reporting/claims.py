@@ -25,10 +25,10 @@ _GROUP = re.compile("(?:F(?:,?q)?,)*F(?:,?q)?(?:,?[&|]F(?:,?q)?)+|F")
 # The words round a finding, once its places and numbers are taken out. Negative shapes are the strictest, since a
 # "no" that belongs to something else must never clear a finding.
 _CALL_SHAPES = {
-    Call.NOT_ASSESSED: re.compile("F[V:]*NV*A|V*NAV*F|NFV*A"),
-    Call.NEGATIVE: re.compile("V*(YV?)?NV*Y*F(V+Y|Y)?|F[V:]*NV*Y|F[V:]*U|V*UF"),
-    Call.UNCERTAIN: re.compile("[VYG,]*H[VYG,]*F(V+Y)?|F[V:]*(H[VYE]*|NV*X)[,&wVE]*|V*NV*XF"),
-    Call.POSITIVE: re.compile("[VYGE,:w]*F[VYGE,:&w]*"),
+    Call.NOT_ASSESSED: re.compile("F[V:]*NV*A|V*NV*AV*F|NFV*A"),
+    Call.NEGATIVE: re.compile("V*(YV?)?NV*Y*F(V*Y|V)?|F[V:]*NV*Y+|F[V:]*U(V*Y)?|V*Y?U[VY]*F(V+Y)?"),
+    Call.UNCERTAIN: re.compile("[VYG,]*H[VYG,]*F(V*Y|V|E)?|F[V:]*(H[VYE]*|NV*X)[,&wVE]*|V*NV*XF"),
+    Call.POSITIVE: re.compile("[VYGE,:&w]*F[VYGE,:&w]*"),
 }
 
 
@@ -43,6 +43,12 @@ def parse_claims(sentence: str, findings: Iterable[str], leading: str | None) ->
     terms = to_terms(sentence, findings)
     if unknown := next((term.value for term in terms if term.kind == UNKNOWN), None):
         raise Unverifiable(f"{unknown!r} is not in the reading")
+    if re.search("NV*(k+F|FV*k)|FV*NV*k", _kinds(terms)):
+        raise Unverifiable("it is unclear what is negated")
+    _take(terms, "k|B(?=[FUNAH])")
+    _call_by_degree(terms)
+    if re.search("I(?![IYUF])", _kinds(terms)):
+        raise Unverifiable("it is unclear what is stressed")
     claims = {*_patient_claims(terms), *_severity_claims(terms), *_film_claims(terms)}
     _gather_modifiers(terms)
     claims.update(_attention_claims(terms, leading))
@@ -75,8 +81,19 @@ def _number(text: str) -> str:
     return text if text[0] in "<>" else f"{float(text):.10g}"
 
 
+def _call_by_degree(terms: list[Term]) -> None:
+    """Read "a low probability of X" and "the probability of X is high" as calls."""
+    cues = {"low": [Term("U")], "high": [Term("I"), Term("Y")]}
+    for match in reversed(list(re.finditer("I?gP|PFV+I?g", _kinds(terms)))):
+        phrase = terms[match.start() : match.end()]
+        if cue := cues.get(_values(phrase, "g")[0]):
+            terms[match.start() : match.end()] = [term for term in phrase if term.kind not in "Pg"] + cue
+
+
 def _patient_claims(terms: list[Term]) -> Iterator[Claim]:
-    for phrase in _take(terms, f"(W[VY:]*)?v[V:]*(#/#u?|#[u%]?b?){_ENDS_CLAUSE}", _BREAK):
+    if _take(terms, "(NWV*|WV*NV*)p?(?=;|$)", _BREAK):
+        yield "vitals", "none"
+    for phrase in _take(terms, f"(Wp?[VY:]*)?v[V:]*(#/#u?|#[u%]?b?){_ENDS_CLAUSE}", _BREAK):
         (name,) = _values(phrase, "v")
         units = [term.value or "spo2" for term in phrase if term.kind in "u%b"]
         if any(name not in unit.split(",") for unit in units):
@@ -87,12 +104,16 @@ def _patient_claims(terms: list[Term]) -> Iterator[Claim]:
         yield "age", _number(_values(phrase, "#")[0]), (_values(phrase, "t") or ["year"])[0]
     for (term,) in _take(terms, "[xy]", Term("p")):
         yield "sex" if term.kind == "x" else "age_group", term.value
+    # Whose severity or whose film it is goes without saying.
+    _take(terms, "p+(?=S)|(?<=S)p+")
 
 
 def _severity_claims(terms: list[Term]) -> Iterator[Claim]:
     for phrase in _take(terms, f"c[V:]*#{_ENDS_CLAUSE}", _BREAK):
         yield "score", phrase[0].value, _number(phrase[-1].value)
-    for phrase in _take(terms, f"(S+[V:]*K?gS?|gS+|S+V*NV*K){_ENDS_CLAUSE}", _BREAK):
+    for phrase in _take(
+        terms, f"(S+[V:]*[KAY]?V?gS?|gS+|[KAY]S+V?g|pV*[KY]V?g|S+V*NV*[KA]|NV*KS+){_ENDS_CLAUSE}", _BREAK
+    ):
         yield "severity", (_values(phrase, "g") or ["unknown"])[0]
     for match in reversed(list(re.finditer("g(?=[rlzn]*F)", _kinds(terms)))):
         if "N" in _kinds(terms) or terms[match.start()].value == "unknown":
@@ -115,8 +136,11 @@ def _gather_modifiers(terms: list[Term]) -> None:
         terms[match.start() : match.end()] = [Term("e", _number(terms[match.end() - 4].value))]
     while match := re.search("[rlzn]+(?:[,&]+[rlzn]+)*", _kinds(terms)):
         place = terms[match.start() : match.end()]
-        before_finding = _kinds(terms)[match.end() :].startswith(("F", "G"))
-        terms[match.start() : match.end()] = [] if _kinds(place) == "n" else [Term("L", _place(place, before_finding))]
+        # "The model is right" names no side.
+        after_verb = bool(re.search("[VN]$", _kinds(terms[: match.start()]))) and not re.match(
+            "[FG]", _kinds(terms[match.end() :])
+        )
+        terms[match.start() : match.end()] = [] if _kinds(place) == "n" else [Term("L", _place(place, after_verb))]
     while match := re.search("(?<![E~])~?#%(?!o)|(?:(?<=P)|(?<=PV)|(?<=PFV)|(?<=P:))#(?!%)", _kinds(terms)):
         phrase = terms[match.start() : match.end()]
         number = _values(phrase, "#")[0]
@@ -128,11 +152,11 @@ def _gather_modifiers(terms: list[Term]) -> None:
             terms[match.start()] = Term("G")
 
 
-def _place(terms: list[Term], before_finding: bool) -> str:
+def _place(terms: list[Term], after_verb: bool) -> str:
     """The zones, the sides or the levels that a phrase names, as `zones left_lower right_lower`."""
     items = [terms[match.start() : match.end()] for match in re.finditer("[rlzn]+", _kinds(terms))]
     sides, levels = [_values(item, "r") for item in items], [_values(item, "l") for item in items]
-    if any(len(named) > 1 for named in sides + levels) or (_kinds(terms) == "r" and not before_finding):
+    if any(len(named) > 1 for named in sides + levels) or (_kinds(terms) == "r" and after_verb):
         raise Unverifiable("a place is unclear")
     side_last = bool(re.match("[^r]*l.*r", _kinds(items[-1])))
     for index in reversed(range(len(items) - 1)):
@@ -155,19 +179,22 @@ def _place(terms: list[Term], before_finding: bool) -> str:
 
 
 def _attention_claims(terms: list[Term], leading: str | None) -> Iterator[Claim]:
-    for phrase in _take(terms, "^(aV*gL|V*gaV?Y?L)([,&]+gL)*(?=;|$)", _BREAK):
+    for phrase in _take(terms, "^(aV*gL|a?[VY]*gaV?Y?L)([,&]+gL)*(?=;|$)", _BREAK):
         for tier, place in zip(_values(phrase, "g"), _values(phrase, "L"), strict=True):
             yield "tier", leading or "", tier.replace("medium", "moderate"), place
-    _take(terms, "^a(?=YL;?$)")
+    _take(terms, "^a(?=[VY]+L;?$)")
 
 
 def _one_call_each(clause: list[Term]) -> list[list[Term]]:
     """Cut a clause at the joint between each two findings that do not share a verb."""
-    if "P" in _kinds(clause) and "q" not in _kinds(clause) and "YP" not in _kinds(clause):
+    if "P" in _kinds(clause) and "q" not in _kinds(clause):
         raise Unverifiable("a probability has no number")
     # "Probability of pneumonia" makes no call, and is marked here before the word itself is dropped.
     clause = clause.copy()
-    _take(clause, "(?<=Y)P(?![^,&w]*q)|P(?!V*N?F)")
+    for match in re.finditer("(?<![^,&])FV+(Pq|qP)(?=[,&]|$)", _kinds(clause)):  # "X has a probability of"
+        phrase = clause[match.start() : match.end()]
+        clause[match.start() : match.end()] = sorted(phrase, key=lambda term: "PFVq".index(term.kind))
+    _take(clause, "P(?!V*N?F)")
     kinds = _kinds(clause)
     cuts = [0]
     for first, second in pairwise(_GROUP.finditer(kinds)):
@@ -196,6 +223,8 @@ def _finding_claims(part: list[Term], leading: str | None) -> Iterator[Claim]:
         if term.kind in "Lqe":
             name = {"L": "place", "q": "probability", "e": "extent"}[term.kind]
             yield from ((name, finding, term.value) for finding in owners)
+        elif term.kind in "IM":
+            yield from (("emphatic" if term.kind == "I" else "leading", finding) for finding in findings)
     if group is None:
         if not re.fullmatch("[pVYGE,&w]*[Le][pVYGELe,&w]*", kinds):
             raise Unverifiable("it names no finding")
@@ -208,7 +237,7 @@ def _finding_claims(part: list[Term], leading: str | None) -> Iterator[Claim]:
 
 def _call(before: str, group: str, after: str) -> Call:
     person, placed, chance_first = "p" in before, re.search("[Le]", before + after), re.search("[Pq]", before)
-    before, after = (re.sub("[,&w]*V?[Lqe]|[pP]", "", side) for side in (before, after))
+    before, after = (re.sub("[,&w]*V*[Lqe]|[pPIM]", "", side) for side in (before, after))
     before, after = before.lstrip(",&w:"), after.rstrip(",&w")
     call = next((call for call, shape in _CALL_SHAPES.items() if shape.fullmatch(f"{before}F{after}")), None)
     if call is None:

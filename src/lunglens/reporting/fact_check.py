@@ -15,6 +15,9 @@ from lunglens.reporting.phrases import Statement, whole_percent
 from lunglens.reporting.sections import compose
 from lunglens.reporting.vocabulary import words
 
+_EMPHATIC_BELOW, _EMPHATIC_ABOVE = 0.05, 0.8
+"""The probabilities at which "very unlikely" and "highly likely" are fair."""
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -67,6 +70,8 @@ def _true_claims(reading: Reading) -> Iterator[Claim]:
     patient = reading.patient
     for name, value in vital_signs(patient).items():
         yield "vital", name, value, *(["oxygen"] if name == "spo2" and patient.on_oxygen else [])
+    if not vital_signs(patient):
+        yield "vitals", "none"
     if patient.sex:
         yield "sex", patient.sex
     if patient.age is not None:
@@ -83,6 +88,10 @@ def _finding_claims(reading: Reading) -> Iterator[Claim]:
         yield "call", name, finding.call
         if finding.probability is not None and finding.call is not Call.NOT_ASSESSED and name not in reading.overruled:
             yield "probability", name, whole_percent(finding.probability)
+            if finding.call is not Call.UNCERTAIN and not _EMPHATIC_BELOW < finding.probability < _EMPHATIC_ABOVE:
+                yield "emphatic", name
+        if name == reading.leading_finding:
+            yield "leading", name
         if (where := film.location(name)) and (zones := film.zones(name)):
             # A place must be whole: "the right lung" is false of pneumonia in both.
             yield "place", name, " ".join(["zones", *sorted(zones)])

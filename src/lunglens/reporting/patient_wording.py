@@ -78,7 +78,9 @@ class PatientWording:
         level = self.reading.severity.level
         if level is Level.UNKNOWN:
             return Statement(self.words.say("Severity is unknown."))
-        return Statement(self.words.say("The patient's condition is graded {level}.", level=self.words.translate(level)))
+        return Statement(
+            self.words.say("The patient's condition is graded {level}.", level=self.words.translate(level))
+        )
 
     def severity(self) -> Iterator[Statement]:
         severity = self.reading.severity

@@ -30,13 +30,14 @@ def _prints(letters: str, system_fonts: bool) -> bool:
 
 
 def _compile(template: bytes, content: str, system_fonts: bool) -> bytes:
-    return typst.compile(
+    pdf: bytes = typst.compile(  # type: ignore[type-var]
         template,
         root=TEMPLATES,
         font_paths=_fonts(system_fonts),
         sys_inputs={"page": content},
         pdf_standards=["a-2b"],
     )
+    return pdf
 
 
 @cache

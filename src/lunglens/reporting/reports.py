@@ -81,7 +81,7 @@ class Report(Document):
             if conclusion is None or emergency
             else self.catalogue.say("Talk this result over with your doctor or nurse."),
             sections=sections_for_patient(film, conclusion),
-            **self._shared() | {"author": _built_in(self.catalogue) if conclusion is None else self.author},
+            **self._shared(author=_built_in(self.catalogue) if conclusion is None else self.author),
         )
 
     def referral(self, to: str = "", message: str = "") -> Document:
@@ -98,13 +98,12 @@ class Report(Document):
             alert=self.alert,
             sections=(opening, conclusion, *body),
             picture=self.picture,
-            **self._shared() | {"details": (*self.details, *addressee)},
+            **self._shared(details=(*self.details, *addressee)),
         )
 
-    def _shared(self) -> dict[str, Any]:
-        return {
-            name: getattr(self, name) for name in ("details", "author", "status", "signature", "remark", "catalogue")
-        }
+    def _shared(self, **changes: object) -> dict[str, Any]:
+        names = ("details", "author", "status", "signature", "remark", "catalogue")
+        return {name: getattr(self, name) for name in names} | changes
 
     def _own_conclusion(self) -> str | None:
         text = self.section("conclusion")

@@ -25,8 +25,7 @@ _EXAMPLES = (
     (
         "This is a frontal chest radiograph. The patient is a woman aged 52 years. "
         "Vital signs: temperature 37.9 °C and SpO2 95%.",
-        "This is a frontal chest radiograph of a 52-year-old woman. "
-        "Her temperature is 37.9 °C and her SpO2 is 95%.",
+        "This is a frontal chest radiograph of a 52-year-old woman. Her temperature is 37.9 °C and her SpO2 is 95%.",
     ),
     (
         "There is opacity in the left middle zone, in keeping with pneumonia (probability 78%). "
@@ -92,14 +91,16 @@ class ServerWriter:
         except requests.RequestException as error:
             raise WriterError(f"The server did not answer ({type(error).__name__}).") from error
         if response.status_code != 200:
-            raise WriterError(f"The server answered with HTTP {response.status_code}.")
+            hint = "" if self.model else " If it needs a model's name, add #NAME to the address."
+            raise WriterError(f"The server answered with HTTP {response.status_code}.{hint}")
         try:
             text = response.json()["choices"][0]["message"]["content"]
         except (ValueError, LookupError, TypeError):
             text = None
         if not isinstance(text, str):
             raise WriterError("The server's answer is not a chat completion.")
-        return text
+        # A reasoning model thinks aloud first.
+        return text.rpartition("</think>")[2]
 
 
 class TransformersWriter:
