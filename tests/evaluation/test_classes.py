@@ -7,7 +7,7 @@ from sklearn import metrics as reference
 
 from lunglens.evaluation.bootstrap import Bootstrap
 from lunglens.evaluation.classes import REFUSED, class_probabilities, likeliest_class, measure_classes
-from lunglens.model import ModelSpec, Output
+from lunglens.model import ModelSpec, Output, Thresholds
 from lunglens.model.calibration import log_odds, sigmoid
 
 NAMES = ["covid19", "normal", "pneumonia"]
@@ -28,7 +28,7 @@ def test_a_softmax_model_agrees_with_scikit_learn():
     model, predictions = model_and_predictions(logits, "softmax")
     probabilities = class_probabilities(model, predictions, NAMES)
     assert np.allclose(probabilities[NAMES], softmax)
-    chosen = likeliest_class(probabilities, predictions)
+    chosen = likeliest_class(model, probabilities, predictions)
     result = measure_classes(Bootstrap(np.arange(200), 100), truth, chosen, probabilities)
     assert result.accuracy.value == pytest.approx(reference.accuracy_score(index, logits.argmax(1)))
     assert result.balanced_accuracy.value == pytest.approx(reference.balanced_accuracy_score(truth, chosen))
@@ -46,7 +46,9 @@ def test_refusals_and_classes_that_the_data_lacks_are_errors():
     model, predictions = model_and_predictions(logits, "softmax", ["", "", "", "lateral"])
     probabilities = class_probabilities(model, predictions, ["normal", "pneumonia"])
     truth = pd.Series(["pneumonia", "normal", "pneumonia", "pneumonia"])
-    result = measure_classes(Bootstrap(range(4), 20), truth, likeliest_class(probabilities, predictions), probabilities)
+    result = measure_classes(
+        Bootstrap(range(4), 20), truth, likeliest_class(model, probabilities, predictions), probabilities
+    )
     assert result.accuracy.value == 0.5
     assert result.confusion["pneumonia"] == {"normal": 0, "pneumonia": 1, REFUSED: 1, "covid19": 1}
 
@@ -55,5 +57,7 @@ def test_with_findings_that_coexist_normal_means_that_none_is_likely():
     model, predictions = model_and_predictions([[-0.2, 0, -0.3], [-3, 0, 1]], "sigmoid")
     probabilities = class_probabilities(model, predictions, NAMES)
     assert probabilities["normal"].tolist() == pytest.approx(sigmoid([0.2, -1]))
-    assert likeliest_class(probabilities, predictions).tolist() == ["normal", "pneumonia"]
+    assert likeliest_class(model, probabilities, predictions).tolist() == ["normal", "pneumonia"]
     assert class_probabilities(model, predictions, ["normal", "aspergillosis"]) is None
+    model.outputs["pneumonia"] = Output(thresholds=Thresholds(uncertain=0.1, positive=0.3))
+    assert likeliest_class(model, probabilities, predictions).tolist() == ["pneumonia", "pneumonia"]

@@ -68,7 +68,7 @@ def test_a_model_that_refuses_everything_scores_chance(world):
 
 
 def test_pooling_a_source_of_one_class_is_called_out(study):
-    assert any("pooled figures mislead" in text and ODD_NAME in text for text in study.trials[0].warnings)
+    assert any("pooled figures can mislead" in text and ODD_NAME in text for text in study.trials[0].warnings)
 
 
 def test_models_are_compared_on_the_same_films(study):
@@ -153,7 +153,7 @@ def test_class_folders_get_class_figures(world, tmp_path, capsys):
     command(tmp_path / "films", [world.model, world.model], out=tmp_path / "out")
     printed = capsys.readouterr().out
     assert re.search(r"Exclusive classes\n.*\n Accuracy +100.0% \(63.1% to 100.0%\)", printed)
-    assert re.search(r"Class +spotter \(1\) less spotter \(2\)", printed)
+    assert re.search(r"Class +spotter \(1\) minus spotter \(2\)", printed)
     assert (tmp_path / "out" / "figures" / "spotter-2-classes-roc.svg").is_file()
 
 

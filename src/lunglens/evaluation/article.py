@@ -19,6 +19,7 @@ from lunglens.evaluation.study import Evaluation, Trial
 
 _LISTED_REFUSALS = 200
 _MAX_CURVES = 7
+_RANGE = re.compile(r"(?<=[\d%]) to (?=[-+\d])")
 _SPOKES = ("AUC", "Accuracy", "Sensitivity", "Specificity", "PPV", "F1")
 
 
@@ -47,11 +48,11 @@ class Article:
         yield page.heading("Method")
         yield page.paragraph(
             f"Each film went through the reading pipeline of LungLens {version('lunglens')}. Intervals are 95% "
-            f"percentile intervals from {study.samples:,} bootstrap samples of patients (seed {study.seed}); a share "
-            "of 0% or 100% and a perfect AUC take an exact bound instead. Films with an unknown label are left out of "
-            "that finding. Refused films stay in with a score of 0.5. Calibration error is the weighted mean gap "
-            "between stated probability and observed share over ten bins of equal width. The AUC within sources "
-            "compares a positive film only with negative films of its own source."
+            f"percentile intervals from {study.samples:,} bootstrap samples of patients (seed {study.seed}); none is "
+            "surer than the exact bound for a perfect result on as many patients. Films with an unknown label are "
+            "left out of that finding. Refused films stay in with a score of 0.5. Calibration error is the weighted "
+            "mean gap between stated probability and observed share over ten bins of equal width. The AUC within "
+            "sources compares a positive film only with negative films of its own source."
         )
         for trial in study.trials:
             yield page.paragraph(f"{trial.name}: SHA-256 {trial.model.file.digest}", quiet=True)
@@ -167,5 +168,6 @@ class Article:
 
 def _tables(tables: Iterable[Sheet]) -> Iterator[Markup]:
     for sheet in tables:
-        if sheet.rows:
-            yield from (page.heading(sheet.title, 3), page.table(sheet.columns, sheet.rows, sheet.caption))
+        # A narrow column then breaks before an interval, and never inside it.
+        if rows := [[_RANGE.sub("\N{NO-BREAK SPACE}to\N{NO-BREAK SPACE}", cell) for cell in row] for row in sheet.rows]:
+            yield from (page.heading(sheet.title, 3), page.table(sheet.columns, rows, sheet.caption))

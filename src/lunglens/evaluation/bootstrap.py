@@ -46,6 +46,12 @@ class Interval:
         # Resampling inflates a figure such as calibration error, which can leave the estimate below its own interval.
         return cls(value, min(low, value), max(high, value))
 
+    def widened(self, bound: float) -> "Interval":
+        """No surer than a perfect result on the same patients, whose lower end would be `bound`."""
+        if self.value is None or self.low is None or self.high is None:
+            return self
+        return Interval(self.value, min(self.low, bound), max(self.high, 1 - bound))
+
     def text(self, style: str = ".3f") -> str:
         if self.value is None:
             return "undefined"
@@ -108,12 +114,9 @@ class Bootstrap:
     def share_interval(self, replicates: Replicates, rows: Rows) -> Interval:
         """The interval of a share of `rows`.
 
-        Ten out of ten resamples to 100% every time, so all and none take the exact binomial bound instead.
+        Ten out of ten resamples to 100% every time, so the exact binomial bound of a perfect result also applies.
         """
-        if replicates[0] not in (0, 1):
-            return Interval.of(replicates)
-        bound = TAIL ** (1 / self.count_patients(rows))
-        return Interval(1.0, bound, 1.0) if replicates[0] else Interval(0.0, 0.0, 1 - bound)
+        return Interval.of(replicates).widened(TAIL ** (1 / max(self.count_patients(rows), 1)))
 
 
 def ratio(numerator: NDArray[Any], denominator: NDArray[Any]) -> Replicates:

@@ -33,7 +33,7 @@ def model_cautions(model: Model, dataset: Dataset, results: Results, shortcuts: 
             *_shortcut_problems(figures, [shortcut for shortcut in shortcuts if shortcut.finding == name]),
         ]
         if withheld and model.outputs[name].parent is None:
-            problems.append(f"readings show it as not assessed on {withheld} films, whose hidden scores are used here.")
+            problems.append(f"scores are used that readings withhold as not assessed ({withheld} of the films).")
         yield from (f"For {display_name(name)}, {problem}" for problem in problems)
 
 
@@ -44,8 +44,8 @@ def _sample_problems(figures: Breakdown) -> Iterator[str]:
     if figures.one_class_sources:
         within = figures.within_source_auc
         yield (
-            f"the pooled figures mislead: the films of {', '.join(figures.one_class_sources)} are of one class only, "
-            f"and the source alone gives an AUC of {figures.source_only_auc:.3f}. "
+            f"the pooled figures can mislead: the films of {', '.join(figures.one_class_sources)} are of one class "
+            f"only, and the source alone gives an AUC of {figures.source_only_auc:.3f}. "
             + (
                 "No source has both classes, so this data cannot tell the disease from the hospital."
                 if within.value is None

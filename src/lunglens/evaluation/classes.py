@@ -47,7 +47,7 @@ def class_probabilities(model: Model, predictions: pd.DataFrame, classes: Sequen
     exclusive = model.spec.activation == "softmax"
     # A softmax model may choose a class that this data lacks, and that is an error to be counted.
     names = list(dict.fromkeys([*classes, *(model.spec.classes if exclusive else ())]))
-    controls = [name for name in names if name == NORMAL or name.startswith("not_")]
+    controls = [name for name in names if _is_control(name)]
     diseases = [name for name in names if name not in controls]
     if len(controls) > 1 or not diseases or not all(f"score_{name}" in predictions for name in diseases):
         return None
@@ -61,8 +61,20 @@ def class_probabilities(model: Model, predictions: pd.DataFrame, classes: Sequen
     return table
 
 
-def likeliest_class(probabilities: pd.DataFrame, predictions: pd.DataFrame) -> "pd.Series[str]":
+def likeliest_class(model: Model, probabilities: pd.DataFrame, predictions: pd.DataFrame) -> "pd.Series[str]":
+    """Where findings coexist, a film is normal exactly when no disease reaches its positive threshold."""
+    cuts = {
+        name: out.thresholds.positive for name, out in model.outputs.items() if name in probabilities and not out.parent
+    }
+    others = [name for name in probabilities.columns if name not in cuts]
+    if model.spec.activation == "sigmoid" and len(others) == 1 and _is_control(others[0]):
+        reached = probabilities[list(cuts)].where(probabilities[list(cuts)] >= pd.Series(cuts), -1)
+        probabilities = reached.reindex(columns=probabilities.columns, fill_value=-0.5)
     return probabilities.idxmax(axis=1).astype(str).where(predictions["refusal"].to_numpy() == "", REFUSED)
+
+
+def _is_control(name: str) -> bool:
+    return name == NORMAL or name.startswith("not_")
 
 
 def measure_classes(

@@ -107,7 +107,7 @@ def radar(spokes: Sequence[str], series: Mapping[str, Sequence[Interval]]) -> st
             theta_offset=np.pi / 2, theta_direction=-1, ylim=(0, 1), yticks=[0.25, 0.5, 0.75, 1], rlabel_position=30
         )
         axes.set_xticks(angles[:-1], spokes)
-        axes.tick_params(axis="x", pad=12)
+        axes.tick_params(axis="x", pad=17)
         axes.tick_params(axis="y", labelsize=7)
         figure.legend(lines, list(series), loc="outside lower center", ncols=2)
         return style.to_svg(figure)

@@ -1,6 +1,7 @@
 """Films with their heat maps: a model's worst errors, and several models on the same film."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import PureWindowsPath
 
 import numpy as np
 from markupsafe import Markup
@@ -45,4 +46,5 @@ def _picture(trial: Trial, dataset: Dataset, finding: str, row: int, label: str)
     film = dataset.table.iloc[row].to_dict()
     probability = probabilities_of(trial.predictions, finding)[row]
     overlay = read_film(trial.model, film).overlay(finding, _SIDE)
-    return page.picture(overlay, f"{label}, {probability:.2f}: {film['name']}")
+    # A Windows path splits at both kinds of slash.
+    return page.picture(overlay, f"{label}, {probability:.2f}: {PureWindowsPath(film['name']).name}")

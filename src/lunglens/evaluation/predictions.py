@@ -60,7 +60,7 @@ def read_film(model: Model, film: Film) -> Reading:
     """Read one row's image with that row's age, sex, view and notes. A fault in the model is raised, not counted."""
     try:
         age = None if math.isnan(film["age"]) else film["age"]
-        patient = parse_patient({"age": age, "sex": film["sex"], "notes": film["notes"] * model.uses_context})
+        patient = parse_patient({"age": age, "sex": film["sex"], "notes": film["notes"]})
         radiograph = load(film["image"])
     except ImageError as error:
         return failed(film["name"], error.code, error.message)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from lunglens.evaluation.bootstrap import SAMPLES, TAIL, Bootstrap, Interval, Replicates, Rows, ratio
+from lunglens.evaluation.bootstrap import SAMPLES, TAIL, UNDEFINED, Bootstrap, Interval, Replicates, Rows, ratio
 
 
 def auc_interval(
@@ -28,11 +28,11 @@ def auc(bootstrap: Bootstrap, rows: Rows, truth: NDArray[np.bool_], scores: NDAr
 
 
 def ranking_interval(bootstrap: Bootstrap, rows: Rows, truth: NDArray[np.bool_], areas: Replicates) -> Interval:
-    """The interval of an AUC, kept honest where a few patients happen to separate perfectly."""
-    if areas[0] not in (0, 1):
-        return Interval.of(areas)
+    """The interval of an AUC, kept honest where resampling cannot vary: a lone control, or perfect separation."""
+    if np.isnan(areas[0]):
+        return UNDEFINED
     bound = _separation_bound(bootstrap.count_patients(rows[truth]), bootstrap.count_patients(rows[~truth]))
-    return Interval(1.0, bound, 1.0) if areas[0] else Interval(0.0, 0.0, 1 - bound)
+    return Interval.of(areas).widened(bound)
 
 
 def ranked_pairs(bootstrap: Bootstrap, rows: Rows, truth: NDArray[np.bool_], scores: NDArray[np.float64]) -> Replicates:

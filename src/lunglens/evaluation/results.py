@@ -63,7 +63,7 @@ def chosen_classes(
     """Each film's likeliest class and its probabilities, if the data has classes that the model can tell apart."""
     classes = sorted(set(dataset.table["class"]) - {""}) if dataset.classes else []
     probabilities = class_probabilities(model, predictions, classes) if len(classes) > 1 else None
-    return None if probabilities is None else (likeliest_class(probabilities, predictions), probabilities)
+    return None if probabilities is None else (likeliest_class(model, probabilities, predictions), probabilities)
 
 
 def compute_results(

@@ -152,7 +152,7 @@ def comparisons(found: Sequence[Comparison]) -> Sheet:
     rows = [
         [
             title_of(one.finding),
-            f"{one.first} less {one.second}",
+            f"{one.first} minus {one.second}",
             one.auc_difference.text("+.3f"),
             one.accuracy_difference.text("+.1%"),
             f"{one.only_first_right} / {one.only_second_right}",
@@ -170,10 +170,10 @@ def comparisons(found: Sequence[Comparison]) -> Sheet:
 
 
 def refused(results: Results, limit: int) -> Sheet:
-    images = sorted(results.refused, key=lambda image: image.kind != "frontal")
-    rows = [[image.image, image.kind, image.message] for image in images[:limit]]
-    more = f"The first {limit} of {len(images)}. The JSON and the CSV list them all." if len(images) > limit else ""
-    return Sheet("Refused images", ["Image", "Meant to be", "Reason"], rows, more)
+    """Only those that should have been read. The JSON and the CSV also list laterals and other body parts."""
+    rows = [[image.image, image.message] for image in results.refused if image.kind == "frontal"]
+    more = f"The first {limit} of {len(rows)}. The JSON and the CSV list them all." if len(rows) > limit else ""
+    return Sheet("Refused images", ["Image", "Reason"], rows[:limit], more)
 
 
 def _counts(figures: Metrics) -> str:

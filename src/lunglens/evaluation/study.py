@@ -3,7 +3,7 @@
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from itertools import combinations
 from pathlib import Path
 from typing import Any
@@ -115,7 +115,10 @@ def evaluate(
             raise DatasetError(f"The data has no labels for anything that {name} reports: {', '.join(model.outputs)}.")
     subgroups = subgroups_of(dataset.table, by)
     films, bootstrap = survey(dataset, progress=progress), Bootstrap(patient_keys(dataset), samples, seed)
-    shortcuts = shortcut_baselines(dataset, films)
+    # A subtype has no column of its own, and needs its baselines as much as any finding.
+    labels = {name: values for model in networks for name, values in labelled_outputs(model, dataset).items()}
+    measured = replace(dataset, table=dataset.table.assign(**labels), findings=tuple(labels))
+    shortcuts = shortcut_baselines(measured, films)
 
     trials = []
     for name, model in named.items():
@@ -129,7 +132,7 @@ def evaluate(
         trials=tuple(trials),
         comparisons=tuple(_compare_trials(trials, dataset, bootstrap)) if len(trials) > 1 else (),
         shortcuts=shortcuts,
-        shortcuts_by_source=_shortcuts_by_source(dataset, films),
+        shortcuts_by_source=_shortcuts_by_source(measured, films),
         samples=samples,
         seed=seed,
         warnings=tuple(data_cautions(dataset)),
