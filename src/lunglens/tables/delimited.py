@@ -2,11 +2,10 @@
 
 import csv
 import io
+import json
 import re
 from collections.abc import Iterator
 from itertools import islice
-
-from charset_normalizer import from_bytes
 
 from lunglens.tables.heading import ROWS_SEARCHED, Record, find_heading
 from lunglens.tables.table import TableError
@@ -19,9 +18,7 @@ _GUARDED = re.compile(r"""="([^"]*)"|'([=+\-@].*)""", re.DOTALL)
 
 def read_delimited(data: bytes, name: str, expected: frozenset[str]) -> list[Record]:
     """The rows that are not empty, split at the delimiter that fits best."""
-    decoded = from_bytes(data, cp_isolation=["utf_8", "utf_16", "cp1252"], preemptive_behaviour=False).best()
-    if decoded is None or "\0" in (text := str(decoded).lstrip("\ufeff")):
-        raise TableError(f'{name} is not a table in a known text encoding. Save it as "CSV UTF-8" or as xlsx.')
+    text = _decoded(data, name)
     if declared := re.match(r'"?sep=(.)"?(?=[\r\n])', text):
         delimiter, text = declared[1], text[declared.end() :]
     else:
@@ -31,6 +28,19 @@ def read_delimited(data: bytes, name: str, expected: frozenset[str]) -> list[Rec
         for _, cells in records:
             cells[:] = [_unguarded(cell) if cell[:1] in "'=" else cell for cell in cells]
     return records
+
+
+def _decoded(data: bytes, name: str) -> str:
+    advice = 'Save it as "CSV UTF-8" or as xlsx.'
+    try:
+        # UTF-8, or Excel's "Unicode text". A code page cannot be told from its bytes, and a guess garbles names.
+        text = data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise TableError(f"{name}, row {line}: the text encoding is not UTF-8. {advice}") from None
+    if "\0" in text:
+        raise TableError(f"{name} is not a text table. {advice}")
+    return text
 
 
 def _best_delimiter(sample: str, name: str, expected: frozenset[str]) -> str:
