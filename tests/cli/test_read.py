@@ -12,6 +12,7 @@ from PIL import Image
 from pydicom import uid
 
 from lunglens.cli import main
+from lunglens.findings import Outcome
 from lunglens.imaging import load
 from lunglens.model import DEFAULT_MODEL
 from tests.reading.spotter import save_dicom, save_spotter, spotted
@@ -281,3 +282,21 @@ def test_a_closed_pipe_ends_quietly_and_nothing_needless_is_imported(spotter, fi
     imported = {line.rpartition("|")[2].strip() for line in lines}
     assert "onnxruntime" in imported
     assert not imported & {"torch", "scipy", "pandas", "django", "highdicom", "pydicom", "jinja2", "rich", "typst"}
+
+
+def test_cluster_hands_the_paths_over_untouched(call, spotter, monkeypatch):
+    from lunglens import cluster
+
+    handed = []
+    summary = cluster.ArchiveSummary(counts={Outcome.FINDINGS: 3, Outcome.FAILED: 1}, skipped=2)
+    monkeypatch.setattr(cluster, "read_archive", lambda *arguments: handed.append(arguments) or summary)
+    done = call("s3://films/2024", "--cluster", "local", "--out", "s3://results", "--json")
+    assert handed == [(["s3://films/2024"], "s3://results", "local", spotter)]
+    assert (done.code, done.lines) == (1, [{"counts": {"findings": 3, "failed": 1}, "skipped": 2}])
+
+
+def test_a_row_that_fits_two_films_is_given_to_neither(call, film, tmp_path):
+    (tmp_path / "ward.csv").write_text("file,spo2,shoe size\nIM1,99,40\nIM9,85,38\n", encoding="utf-8")
+    done = call(film("one/IM1"), film("two/IM1"), "--patients", "ward.csv", "--json")
+    assert [line["reason"]["code"] for line in done.lines] == ["patient", "patient"]
+    assert "not used: shoe size" in done.err and "no image matched these rows" in done.err

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 from lunglens.cli import terminal
 from lunglens.cli.progress import Progress
 from lunglens.cli.result_files import ResultFolder, open_table, result_files
-from lunglens.clinical import Patient, PatientTable
+from lunglens.clinical import Patient, PatientTable, rulebook
 from lunglens.explain import Explanation
 from lunglens.explain.parallel import map_in_order
 from lunglens.findings import Call, Finding, LungLensError, Outcome
@@ -96,6 +96,7 @@ def run(job: Job) -> int:
     # A language model takes every core by itself.
     workers = job.workers or (1 if job.writer else None)
     model = load_model(job.model, threads=1 if many and workers != 1 else 0)
+    rulebook()  # A site's own rules may be faulty, and that is a wrong call too.
     table, reporter = _patient_table(job.patients, images()), _reporter(job)
 
     def work(item: tuple[ImageSource, str]) -> _Result:

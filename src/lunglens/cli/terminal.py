@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 _CONTROLS = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 _LABEL_WIDTH = 12
 _MAX_WIDTH = 110
+_DISCLAIMER = "LungLens supports a clinician's decision and is not a certified medical device."
 # Nothing is green: no result of this program clears a patient.
 _COLOURS = {
     "findings": "red",
@@ -72,14 +73,15 @@ def full(reading: Reading, explanation: Explanation | None = None, written: Sequ
     scores = [f"{score.name} {score.value}" for score in severity.scores]
     lines += ["", f"  {'Severity':{_LABEL_WIDTH}}{_styled(severity.level)}", *_entry("", severity.reasons)]
     lines += _entry("Scores", [", ".join(scores)] if scores else ())
-    lines += _entry("Not known", [", ".join(severity.missing)] if severity.missing else ())
+    if severity.missing and severity.level != "unknown":
+        lines += _entry("Not known", [", ".join(severity.missing)])
     lines += _entry("Next", [guidance.next_action])
     lines += _entry("Patient", _facts(reading))
     lines += _entry("Conflict", reading.record.conflicts)
     lines += _entry("Explained", _explained(reading, explanation))
     lines += _entry("Note", _cautions(reading))
     lines += [f"  {'' if row else 'Wrote':{_LABEL_WIDTH}}{printable(path)}" for row, path in enumerate(written)]
-    return "\n".join([*lines, "", "Supports a clinician's decision. Not a certified medical device."])
+    return "\n".join([*lines, "", *textwrap.wrap(f"{_DISCLAIMER} {printable(guidance.notice)}", _width())])
 
 
 def brief(reading: Reading, explanation: Explanation | None = None) -> str:
@@ -132,7 +134,9 @@ def _place(place: Localisation) -> str:
         if levels := [zone.level for zone in Zone if zone in place.involved and zone.side == side]:
             sides.append(f"{side} {', '.join(levels)}")
     zones = "; ".join(sides)
-    return f"Faint, most in the {zones} zone." if place.faint else f"{zones.capitalize()} ({place.extent:.0%} of lung)."
+    if place.faint:
+        return f"Faint, most in the {zones} zone."
+    return f"{zones.capitalize()} ({_percent(place.extent)} of lung)."
 
 
 def _facts(reading: Reading) -> list[str]:
@@ -165,9 +169,13 @@ def _outside(reading: Reading) -> list[str]:
 
 
 def _entry(label: str, texts: Iterable[str]) -> list[str]:
-    width = max(min(shutil.get_terminal_size().columns, _MAX_WIDTH) - _LABEL_WIDTH - 3, 30)
+    width = _width() - _LABEL_WIDTH - 2
     lines = [line for text in texts for line in textwrap.wrap(printable(text), width, break_on_hyphens=False)]
     return [f"  {'' if row else label:{_LABEL_WIDTH}}{line}" for row, line in enumerate(lines)]
+
+
+def _width() -> int:
+    return max(min(shutil.get_terminal_size().columns - 1, _MAX_WIDTH), 50)
 
 
 def _styled(value: str, width: int = 0) -> str:
