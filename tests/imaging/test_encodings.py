@@ -134,11 +134,10 @@ def test_lossless_encodings_agree(name):
     radiograph = load(LOSSLESS[name]())
     reference = load(GREY // 8 if name.endswith("rle rgb") else GREY)
     assert radiograph.shape == GREY.shape
-    wavelet = "2000" in name or "j2k" in name or name == "jp2"
     gap = difference(radiograph.preview(224), reference.preview(224))
-    assert gap.max() <= (5 if wavelet else 1)
+    assert gap.max() <= 1
     assert gap.mean() < 1
-    assert difference(radiograph.pixels, reference.pixels).max() <= (3 if wavelet else 1)
+    assert difference(radiograph.pixels, reference.pixels).max() <= 1
 
 
 @pytest.mark.parametrize("name", LOSSY)
@@ -162,7 +161,7 @@ def test_heic(name):
 
 def test_real_film_is_the_same_in_jpeg_2000(chest_film):
     raw, wavelet = load(chest_film), load(chest_film.with_name("RG1_J2KR.dcm"))
-    assert difference(raw.preview(224), wavelet.preview(224)).mean() < 0.6
+    assert np.array_equal(raw.preview(224), wavelet.preview(224))
 
 
 @pytest.mark.parametrize("name", ["OBXXXX1A_expb.dcm", "OBXXXX1A_rle.dcm", "US1_J2KR.dcm", "US1_UNCR.dcm"])
@@ -201,7 +200,7 @@ def test_preview_is_the_smallest_halving_that_is_large_enough(rows, columns, sid
     assert not preview.flags.writeable
 
 
-@pytest.mark.parametrize("name", ["jpeg", "dicom jpeg 2000"])
+@pytest.mark.parametrize("name", ["jpeg", "dicom baseline"])
 def test_reduced_decoding_gives_each_size_to_threads_and_processes(name):
     radiograph, reference = pickle.loads(pickle.dumps(load(LOSSY[name]()))), load(GREY)
     sides = (100, 224, 400, 2000)

@@ -128,25 +128,20 @@ def _jpeg(stream: jpeg.Jpeg, tags: Tags, shape: tuple[int, int]) -> tuple[Raster
     unmarked = colour == "RGB" and stream.channels == 3 and b"JFIF" not in stream.data[:32]
     if not stream.ordinary or (unmarked and b"Adobe" not in stream.data[:64]):
         return _from_samples(jpeg.decode_medical(stream, convert_colour=False), tags, stream.bits)
-    raster = jpeg.decode_ordinary(stream, exif=False, factor=None if _can_average(tags, signed=False) else 1)
+    # A reduced decoding averages codes, which is wrong for signed ones and for a palette.
+    whole = tags.word("PixelRepresentation", 0) or colour == "PALETTE COLOR"
+    raster = jpeg.decode_ordinary(stream, exif=False, factor=1 if whole else None)
     return raster, _stored_values(raster, tags, stream.bits)
 
 
 def _jpeg2000(stream: jpeg2000.Jpeg2000, tags: Tags, shape: tuple[int, int]) -> tuple[Raster, Values]:
     if stream.shape != shape:
         raise wrong_size()
-    if stream.channels == 1 and _can_average(tags, stream.signed):
-        raster = jpeg2000.decode(stream)
-        return raster, raster.values() - stream.signed * 2 ** (stream.bits - 1)
-    array = jpeg2000.decode_whole(stream)
-    if stream.signed:
+    array = jpeg2000.decode(stream)
+    # Encoders are often told the wrong sign, so only the bits are taken from the codestream.
+    if array.dtype.kind == "i":
         array = array.view(f"u{array.itemsize}") & (1 << stream.bits) - 1
     return _from_samples(array, tags, stream.bits)
-
-
-def _can_average(tags: Tags, signed: bool) -> bool:
-    """A reduced decoding averages codes, which is wrong for a palette, or if the codec was misled about their sign."""
-    return tags.word("PixelRepresentation", 0) == signed and tags.text("PhotometricInterpretation") != "PALETTE COLOR"
 
 
 def _from_samples(samples: np.ndarray, tags: Tags, coded_bits: int | None = None) -> tuple[Raster, Values]:

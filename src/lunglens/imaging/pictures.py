@@ -43,7 +43,7 @@ def decode_picture(data: bytes, format_: Format) -> tuple[Raster, Tone]:
                 return jpeg.decode_ordinary(stream, exif=True), Tone()
             return from_array(jpeg.decode_medical(stream, convert_colour=True)), Tone()
         case Format.JPEG_2000:
-            return jpeg2000.decode(jpeg2000.inspect(data)), Tone()
+            return from_array(jpeg2000.decode(jpeg2000.inspect(data))), Tone()
         case Format.PNG:
             return _png(data), Tone()
         case Format.TIFF:

@@ -41,7 +41,7 @@ class Raster:
 
 
 def reduction(shape: tuple[int, int], min_side: int = SURVEY_SIDE) -> int:
-    """A power of two, which JPEG and JPEG 2000 can decode at, so that every format gives the same preview."""
+    """A power of two, which JPEG can decode at, so that every format gives the same preview."""
     return 1 << max(min(shape) // max(min_side, 1), 1).bit_length() - 1
 
 
