@@ -145,7 +145,10 @@ def calibration(run: Run) -> Iterator[Row]:
     for finding in run.model.outputs:
         shown = (run.column(f"call_{finding}") != "not_assessed").any() and not run.model.outputs[finding].parent
         parts = {
-            f"Calibration error: {finding}, all labelled films": (run.films["kind"] == "frontal", "<= 0.05" * shown)
+            f"Calibration error: {finding}, all labelled films": (
+                run.films["kind"] == "frontal",
+                "<= 0.05" if shown else "",
+            )
         }
         parts |= {f"  {source}": (run.source(source), "") for name, source in CONTRASTS if name == finding}
         for name, (among, target) in parts.items():
@@ -161,7 +164,7 @@ def places(run: Run) -> Iterator[Row]:
         yield run.share(f"  {source}", hit, hit.notna() & run.source(source), ">= 0.92")
     for source, masked in films.dropna(subset="dice").groupby("source"):
         mean = Interval.of(Bootstrap(masked["patient"]).mean(np.arange(len(masked)), masked["dice"]))
-        yield Row(f"Lung mask Dice ({source})", mean, len(masked), target=">= 0.96" * (source == "shenzhen"))
+        yield Row(f"Lung mask Dice ({source})", mean, len(masked), target=">= 0.96" if source == "shenzhen" else "")
 
     graded = films.assign(extent=run.column("extent_pneumonia")).dropna(subset=["extent", "extent_score"])
     correlation = UNDEFINED

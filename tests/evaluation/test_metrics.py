@@ -103,9 +103,10 @@ def test_a_perfect_result_on_few_patients_keeps_a_wide_interval():
     assert auc_interval([1, 1, 0, 0], [1, 2, 3, 4], list("abcd")).high > 0.5
 
 
-def test_one_control_is_no_evidence():
+def test_one_control_or_one_case_is_no_evidence():
     area = auc_interval([0] + [1] * 120, [5.5, *range(120)], range(121))
     assert area.value == 0.95 and area.low < 0.6
+    assert auc_interval([0] * 120 + [1], range(121), range(121)).low < 0.6
 
 
 def test_what_cannot_be_computed_is_undefined():

@@ -31,7 +31,9 @@ def ranking_interval(bootstrap: Bootstrap, rows: Rows, truth: NDArray[np.bool_],
     """The interval of an AUC, kept honest where resampling cannot vary: a lone control, or perfect separation."""
     if np.isnan(areas[0]):
         return UNDEFINED
-    bound = _separation_bound(bootstrap.count_patients(rows[truth]), bootstrap.count_patients(rows[~truth]))
+    sizes = bootstrap.count_patients(rows[truth]), bootstrap.count_patients(rows[~truth])
+    # The assumption is kinder to a rare class on one side than on the other, so the more cautious side counts.
+    bound = min(_separation_bound(*sizes), _separation_bound(*reversed(sizes)))
     return Interval.of(areas).widened(bound)
 
 
