@@ -5,6 +5,7 @@ import pickle
 import subprocess
 import sys
 import tracemalloc
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -251,6 +252,16 @@ def test_usual_files_need_only_pillow_and_numpy(tmp_path):
         "{'pydicom', 'imagecodecs', 'pi_heif'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).strip() == "5 set()"
+
+
+def test_png_whose_last_byte_of_data_holds_several_rows():
+    for border in range(20, 100):
+        pixels = np.pad(GREY[300:428, 200:328], ((0, border), (0, 0)))
+        packer = zlib.compressobj(9, strategy=zlib.Z_FIXED)
+        stream = b"IDAT" + packer.compress(np.pad(pixels, ((0, 0), (1, 0))).tobytes()) + packer.flush()
+        usual = saved(pixels, "PNG")
+        data = usual[:33] + (len(stream) - 4).to_bytes(4) + stream + zlib.crc32(stream).to_bytes(4) + usual[-12:]
+        assert_shows(data, pixels)
 
 
 @settings(max_examples=150)
