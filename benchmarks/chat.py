@@ -6,7 +6,7 @@ import re
 from benchmarks.report_cases import case, rows
 from lunglens.reporting import Chat
 
-SETS = ("first", "second", "fresh")
+SETS = ("first", "second", "third")
 
 
 def wrong_answers(name: str) -> list[tuple[str, str]]:

@@ -62,6 +62,20 @@ def test_a_fact_typed_into_the_chat_is_never_ignored():
     assert case("pneumonia").patient.spo2 == 92
 
 
+@pytest.mark.parametrize(
+    ("question", "taken"),
+    [
+        ("His sats have dropped to 86%, what now?", True),
+        ("what if spo2 is 85?", True),
+        ("Does he have a fever?", False),
+        ("Is his SpO2 85?", False),
+        ("I'm confused, what should I do?", False),
+    ],
+)
+def test_only_a_statement_about_the_patient_is_taken_as_a_fact(question, taken):
+    assert ("what you typed" in Chat(case("clear")).ask(question).text) == taken
+
+
 def test_a_models_own_finding_can_be_asked_about():
     outputs = OUTPUTS | {"pneumothorax": Output(thresholds=BAND, evidence=(GOOD,))}
     answer = Chat(make_reading({"pneumothorax": 0.8}, outputs=outputs)).ask("Is there a pneumothorax?")

@@ -1,5 +1,6 @@
 """The built-in answer to each kind of question. None opens with yes or no, which a turned question would reverse."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 
 from lunglens.clinical import FIELD_LABELS, Urgency
@@ -18,7 +19,7 @@ UNANSWERED = (Topic.UNKNOWN, Topic.OUTLOOK, Topic.DOSE, Topic.OTHER_DISEASE)
 _OFFER = "You can ask what the film shows, where, why, how sure, how severe, or what to do next."
 _ABOUT_THE_FILM = (
     *(Topic.SUMMARY, Topic.PRESENCE, Topic.WHERE, Topic.EXTENT, Topic.CERTAINTY, Topic.WHY),
-    *(Topic.LIMITS, Topic.OTHER_DISEASE, Topic.ORGANISM, Topic.CHANGE),
+    *(Topic.LIMITS, Topic.OTHER_DISEASE, Topic.ORGANISM, Topic.CHANGE, Topic.DIFFERENTIAL, Topic.ACTIVITY),
 )
 _Parts = Iterator[Statement | str]
 
@@ -188,6 +189,29 @@ class Answers:
 
     def _change(self, question: Question) -> _Parts:
         yield from list(self.film.change(self.earlier)) or [Statement("I have no earlier film to compare with.")]
+
+    def _activity(self, question: Question) -> _Parts:
+        yield "A film cannot tell active from healed disease, or show drug resistance."
+        for finding in self._subjects(question):
+            yield from self.film.call(finding)
+        yield from self.reading.guidance.tests
+
+    def _follow_up(self, question: Question) -> _Parts:
+        guidance = self.reading.guidance
+        advice = (*guidance.tests, *guidance.considerations, *guidance.precautions)
+        timed = [one for one in advice if re.search(r"\bin \d+ (days|weeks)|\brepeat|\bObtain", one)]
+        yield from timed or ["The rules set no time for a review or another film here."]
+        yield self.patient.next_action()
+
+    def _differential(self, question: Question) -> _Parts:
+        yield self.film.headline()
+        yield from self.reading.guidance.considerations
+        yield from self._limits(question)
+
+    def _oxygen(self, question: Question) -> _Parts:
+        yield from self._patient(Question(Topic.PATIENT, details=("spo2",)))
+        advice = [one for one in self.reading.guidance.treatment if "oxygen" in one]
+        yield from advice or ["The rules call for oxygen when SpO2 is under 90%; otherwise it is a clinical decision."]
 
     def _outlook(self, question: Question) -> _Parts:
         yield "I cannot predict how the illness will go."

@@ -1,26 +1,26 @@
 """Questions and answers about one reading."""
 
+import re
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
-from lunglens.clinical import Fact, Patient, gather
+from lunglens.clinical import Fact, Patient, PatientError, gather, parse_patient
 from lunglens.reading import Reading
 from lunglens.reporting.answers import UNANSWERED, Answers
 from lunglens.reporting.document import showable
 from lunglens.reporting.errors import ChatError, WriterError
 from lunglens.reporting.fact_check import FactCheck
 from lunglens.reporting.phrases import Statement, prose
-from lunglens.reporting.questions import Question, Topic, understand
+from lunglens.reporting.questions import Question, Topic, stated_vitals, understand
 from lunglens.reporting.rewording import BUILT_IN_AUTHOR, CHAT_WORDS, credit, excuse, reword
 from lunglens.reporting.writers import Writer, get_writer
 
 MAX_QUESTION = 4_000
 SUGGESTED_QUESTIONS = ("Why?", "Where is it?", "How sure are you?", "How severe is it?", "What should I do next?")
 
-_USES_PATIENT = (
-    *(Topic.SUMMARY, Topic.SEVERITY, Topic.NEXT, Topic.TESTS, Topic.TREATMENT, Topic.DOSE, Topic.PRECAUTIONS),
-    *(Topic.REFERRAL, Topic.OUTLOOK),
-)
+_ASKS_FOR_A_FACT = re.compile(r"\s*(is|was|are|does|did|has|any|what(?! if)|how)\b|\D*\?\s*$", re.IGNORECASE)
+_ABOUT_THE_ASKER = re.compile(r"\b(i am|i['’]?m) (\w+ ){0,2}confused", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ class Chat:
             raise ChatError("The question is empty.")
         questions = self._hear(question)
         reading, statements = self._reading, []
-        if self._told and any(one.topic in _USES_PATIENT for one in questions):
+        if self._told and any(one.topic not in (Topic.GENERAL, Topic.HELP) for one in questions):
             told = {field: fact.value for field, fact in self._told.items()}
             reading = reading.with_patient(reading.patient.model_copy(update=told))
             facts = ", ".join(f"{fact.label}: {fact.text}" for fact in self._told.values())
@@ -88,12 +88,8 @@ class Chat:
         questions = understand(text, self._reading.findings, self._previous)
         topic, patient = questions[-1].topic, self._reading.patient
         if topic is not Topic.GENERAL:
-            # Age and sex identify the patient, and would change the model's own calls.
-            facts = [fact for fact in gather(Patient(notes=text)).facts if fact.field not in ("age", "sex")]
-            asks_about_them = topic is Topic.PATIENT and (
-                "?" in text or text.lower().startswith(("is ", "does ", "has "))
-            )
-            if facts and not asks_about_them:
+            facts = _facts_in(_ABOUT_THE_ASKER.sub("", text))
+            if facts and not (topic is Topic.PATIENT and _ASKS_FOR_A_FACT.match(text)):
                 self._told |= {fact.field: fact for fact in facts}
                 self._told = {
                     field: fact for field, fact in self._told.items() if getattr(patient, field) != fact.value
@@ -102,3 +98,12 @@ class Chat:
                     questions = [Question(Topic.SEVERITY), Question(Topic.NEXT)]
         self._previous = questions[-1]
         return questions
+
+
+def _facts_in(text: str) -> list[Fact]:
+    vitals = {}
+    for name, value in stated_vitals(text).items():
+        with suppress(PatientError):
+            vitals |= parse_patient({name: value}).known()
+    # Age and sex identify the patient, and would change the model's own calls.
+    return [fact for fact in gather(Patient(**vitals, notes=text)).facts if fact.field not in ("age", "sex")]

@@ -1,13 +1,18 @@
 """What a question asks about."""
 
+import difflib
 import re
+import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import cache
+from pathlib import Path
+from typing import Any
 
-from lunglens.findings import display_name
+from lunglens.findings import Finding, display_name
 from lunglens.reporting.glossary import glossary
+from lunglens.reporting.patient_wording import VITAL_SIGNS
 
 
 class Topic(StrEnum):
@@ -31,6 +36,10 @@ class Topic(StrEnum):
     ORGANISM = auto()
     CHANGE = auto()
     OUTLOOK = auto()
+    ACTIVITY = auto()
+    FOLLOW_UP = auto()
+    DIFFERENTIAL = auto()
+    OXYGEN = auto()
     MODEL = auto()
     SOURCES = auto()
     GENERAL = auto()
@@ -47,79 +56,19 @@ class Question:
     details: tuple[str, ...] = ()
 
 
-_FINDINGS = {
-    "pneumonia": r"pn?[eu]+m[oa]nia\w*|consolidat\w+|opacit\w+|infiltrat\w+|chest infection|lrti",
-    "tuberculosis": r"tuberc\w+|p?tb",
-    "covid19": r"covid\w*|corona\w*|sars\w*",
-    "aspergillosis": r"asperg\w+|fung\w+|mou?ld",
-}
-_FIELDS = {
-    "temperature": r"temp|temperature|fever\w*|a?febrile|pyrexi\w+",
-    "heart_rate": r"heart rate|pulse|hr|tachycard\w+",
-    "breathing_rate": r"(breathing|resp\w*) rate|rr|tachypn\w+",
-    "spo2": r"sp[o0]2|sats?|saturations?|oxygen level|o2|hypox\w+",
-    "blood_pressure": r"blood pressure|bp|hypotens\w+|systolic|diastolic",
-    "age": r"how old|age",
-    "sex": r"sex|gender|male|female",
-    "urea": r"urea|bun",
-    "hiv": r"hiv",
-    "confusion": r"confus\w+",
-    "pregnant": r"pregnant",
-    "penicillin_allergy": r"allerg\w+",
-    "cough": r"cough\w*",
-    "danger_signs": r"danger signs?",
-}
-_PRONOUN = r"he|she|his|her|him|they|their|my|i|this|here|patient|patient's"
-
-# The first topic whose pattern is found wins, so narrow topics come before broad ones.
-_TOPICS = {
-    Topic.HELP: r"^(hi|hello|hey|help|thanks?|thank you|ok|okay)$|what can (you|i) (do$|ask|answer)",
-    Topic.DOSE: r"dos(e|es|age|ing)|mg|how (long|many (days|weeks|months)).*(take|give|treat\w*|antibiotics?|course)"
-    r"|duration|how (much|often).*(give|take|amoxi\w+)",
-    Topic.OUTLOOK: r"surviv\w+|die|dying|fatal|prognosis|recover\w*|outlook|mortality|get better|life expectancy",
-    Topic.CHANGE: r"compar\w+|(previous|prior|earlier|last|old|yesterday's) (film|x ?ray|cxr|image|study|one|week|month|time)"
-    r"|(worse|better) than|improv\w+|progress\w*|worsen\w*|(getting|got|any) (worse|better)|changed|since|is (it|this) new",
-    Topic.OTHER_DISEASE: r"pneumothora\w+|effusions?|fluid (in|on|around)|fractur\w+|ribs?|broken|cancer\w*|tumou?r\w*"
-    r"|malignan\w+|mass|masses|nodules?|metasta\w+|cardiomegaly|heart(?! rate)|o?edema|emphysema|copd|asthma|fibrosis"
-    r"|embol\w+|collapse\w*|atelectasis|cavit\w+|tubes?|catheter|lymph\w*|hilar|mediastin\w+|bronchi\w+|abscess"
-    r"|empyema|pacemaker|foreign body|sarcoid\w*|silicosis|diaphragm|bones?|spine",
-    Topic.ORGANISM: r"bacteri\w+|viral(?! test)|virus|organism|pathogen|germ|bug",
-    Topic.MISSING: r"missing (data|info\w*|values?|facts?)|(info\w*|data|values?|vitals|facts?|what)('s| is| are) missing"
-    r"|(else|info\w*|data|details) .*you need",
-    Topic.LIMITS: r"miss|missed|overlook\w*|limit\w*|blind spots?"
-    r"|what.*(not|n't|cannot) (you )?(be )?(check|assess|look|see|detect|cover|exclud|evaluat|rule)\w*",
-    Topic.SOURCES: r"guidelines?|sources?|references?|citations?",
-    Topic.MODEL: r"(which|what) (ai )?(model|algorithm|software|version|network)|trained|who (read|wrote|made|are you)",
-    Topic.PRECAUTIONS: r"contagious|infectious|isolat\w+|precautions?|masks?|ppe|contacts|family|household|catch|quarantine"
-    r"|transmi\w+|infect others|spread (it|to)|infection control|come back|return|safety net\w*|(watch|look) out"
-    r"|warning signs|protect\w*|side room",
-    Topic.TESTS: r"tests?|testing|tested|confirm|sputum|cultures?|investigat\w+|work ?up|bloods|blood work|labs?|ct"
-    r"|scan|gene ?xpert|xpert|pcr|swab|order",
-    Topic.REFERRAL: r"refer\w*|specialist|special[i]?ty|consult\w*|clinic|admit\w*|admission|hospital\w*|home|discharg\w+"
-    r"|[io][nu]t?patient|icu|intensive care|urgen\w+|emergency|how (soon|quickly)|wait|transfer\w*|department"
-    r"|who should|send (him|her|them)",
-    Topic.TREATMENT: r"treat\w*|antibiotics?|abx|drugs?|medic(ine|ation)s?|meds|therapy|prescri\w+|amoxi\w+|\w+mycin"
-    r"|\w+cillin|\w+cycline|cef\w+|steroids?|antifungals?|(give|needs?|start) (\w+ )?oxygen|cure|regimen|should (i|we) give",
-    Topic.CERTAINTY: r"sure|certain\w*|confiden\w+|probab\w+|likel\w+|chances?|odds|trust\w*|reliab\w+|rely|accura\w+"
-    r"|false (positive|negative|alarm)|wrong(?! with)|mistaken?|auc|evidence(?! of)|validat\w+|sensitivity|specificity"
-    r"|how good|definite\w*|believe",
-    Topic.SEVERITY: r"sever\w+|serious\w*|how (bad|ill|sick|unwell)|dangerous|critical\w*|mild|moderate|cu?rb\w*|news2?"
-    r"|stage|grade[d]?|scores?|risk|worr\w+|red flags?|stable|life threatening|(very|really|is (he|she|it)) (ill|sick|bad)",
-    Topic.WHY: r"why|what (made|makes|led)|reason\w*|basis|based on|how (do|did|can) you (know|decide|tell)|justif\w+|how come",
-    Topic.EXTENT: r"how (much|big|large|extensive|widespread|far|many zones)|extent|extensive|size|percent\w*|proportion|share",
-    Topic.WHERE: r"where\w*|locat\w+|locali[sz]\w+|lobes?|zones?|sides?|sided|left|(the|or) right|right (lung|or)|bilateral\w*"
-    r"|unilateral|both lungs|ap(ex|ices|ical)|bas(e|es|al)|upper|lower|which (lung|part|area|region)|site",
-    Topic.NEXT: r"next|what now|now what|(should|do|shall|must|can) (i|we) do|to do|plan|manage\w*|recommend\w*|advi[cs]e"
-    r"|action|follow ?up|proceed",
-    Topic.PATIENT: "|".join([r"vitals?|observations|obs|history|symptoms|notes|about the patient", *_FIELDS.values()]),
-    Topic.SUMMARY: r"summar\w+|findings?|(you|it|model) (find|see|found)|shows?|showing|diagnos\w+|impression|conclusion"
-    r"|results?|wrong with|(ab)?normal\w*|fine|ok|okay|all right|alright|clear|healthy|report|going on|problem|verdict"
-    r"|overview|infection|anything|interpret\w*|bottom line|(film|x ?ray|cxr|image|radiograph)",
-}
 _ABOUT_A_FINDING = (Topic.PRESENCE, Topic.WHERE, Topic.EXTENT, Topic.CERTAINTY, Topic.WHY)
 _FROM_THE_RULES = (Topic.SEVERITY, Topic.NEXT, Topic.TESTS, Topic.TREATMENT, Topic.PRECAUTIONS, Topic.REFERRAL)
+_THIS_PATIENT = "he, she, his, her, him, they, their, my, this, here, patient, patient's"
 _NEXT_QUESTION = re.compile(r"\?|\band (?=(?:how|where|why|which|who|what (?!about))\b)")
+_DEFINITION = re.compile(
+    r"(?:^(?:what's|whats|what is|what are|define|explain|tell me about)(?: exactly| meant by| what)?"
+    r"|meaning of|mean by|definition of) (?:an? |the term )?(.+?)(?: score| is| exactly| please)?$"
+    r"|what (?:does|do) (?:an? |the )?(.+?)(?: score)? (?:mean|stand for|measure)"
+)
+_VALUE_AFTER = re.compile(r"(?: [a-z]+){0,4} (?:to|now|at) (\d+(?:[./]\d+)?)")
 _MAX_PARTS = 4
+_MAX_WORDS = 60
+"""Of one question, counted from its end, where the asking is. It bounds the time that the patterns take."""
 
 
 def understand(text: str, findings: Iterable[str], previous: Question | None = None) -> list[Question]:
@@ -127,56 +76,92 @@ def understand(text: str, findings: Iterable[str], previous: Question | None = N
     parts = [part for part in map(_plain, _NEXT_QUESTION.split(text.lower())) if part] or [""]
     questions = []
     for part in parts[:_MAX_PARTS]:
-        previous = _one(part, tuple(findings), previous)
+        previous = _one(_respelt(part), tuple(findings), previous)
         questions.append(previous)
     return [question for question in dict.fromkeys(questions) if question.topic is not Topic.UNKNOWN] or questions[:1]
 
 
-def _plain(text: str) -> str:
-    return " ".join(re.findall(r"[\w']+", text.replace("’", "'")))
-
-
-def _has(pattern: str, text: str) -> bool:
-    return bool(_compiled(pattern).search(text))
+@cache
+def _cues() -> dict[str, Any]:
+    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 
 
 @cache
-def _compiled(pattern: str) -> re.Pattern[str]:
-    return re.compile(rf"\b(?:{pattern})\b")
+def _pattern(listed: str) -> re.Pattern[str]:
+    return re.compile(rf"\b(?:{'|'.join(filter(None, map(str.strip, listed.split(',')))) or '$^'})\b")
+
+
+def _has(listed: str, text: str) -> bool:
+    return bool(_pattern(listed).search(text))
+
+
+def _plain(text: str) -> str:
+    return " ".join(re.findall(r"[\w']+", text.replace("’", "'"))[-_MAX_WORDS:])
+
+
+def _respelt(text: str) -> str:
+    known = _cues()["spellings"].replace(",", " ").split()
+
+    def respell(word: str) -> str:
+        # A word with a prefix, such as "abnormal" or "unreliable", is close to its opposite.
+        alike = [one for one in known if one[0] == word[0] and abs(len(one) - len(word)) < 2]
+        return next(iter(difflib.get_close_matches(word, alike, n=1, cutoff=0.83)), word) if len(word) > 5 else word
+
+    return " ".join(map(respell, text.split()))
 
 
 def _one(text: str, findings: tuple[str, ...], previous: Question | None) -> Question:
-    own = {name: re.escape(_plain(display_name(name).lower())) for name in findings if name != "abnormal"}
-    named = tuple(name for name, pattern in (own | _FINDINGS).items() if _has(pattern, text))
+    standard = _cues()["findings"]
+    own = {name: re.escape(_plain(display_name(name).lower())) for name in findings if name not in tuple(Finding)}
+    named = tuple(name for name, listed in (own | standard).items() if _has(listed, text))
     if entry := _general(text):
         return Question(Topic.GENERAL, named, (entry,))
 
     # A model's own finding, such as an effusion, must not be taken for a disease that it cannot see.
-    rest = _compiled("|".join(own[name] for name in named if name not in _FINDINGS) or "$^").sub("it", text)
-    topic = next((topic for topic, pattern in _TOPICS.items() if _has(pattern, rest)), None)
+    rest = _pattern(",".join(own.values())).sub("it", text)
+    fields = tuple(name for name, listed in _cues()["fields"].items() if _has(listed, text))
+    topic = _cued(rest, fields)
+    before, inherited = (previous.topic, previous.findings) if previous else (Topic.UNKNOWN, ())
     if named and topic in (None, Topic.SUMMARY, Topic.LIMITS):
-        elliptical = previous and previous.topic in _ABOUT_A_FINDING and _has("^and|^(what|how) about", text)
-        return Question(previous.topic if previous and elliptical else Topic.PRESENCE, named)
-    if topic is Topic.WHY and not named and previous and previous.topic in _FROM_THE_RULES and len(text.split()) <= 3:
-        return Question(Topic.SEVERITY, previous.findings)
-    if topic is None:
-        return Question(Topic.UNKNOWN, previous.findings if previous else ())
-    inherited = previous.findings if previous and topic is not Topic.SUMMARY else ()
-    fields = tuple(name for name, pattern in _FIELDS.items() if topic is Topic.PATIENT and _has(pattern, text))
-    return Question(topic, named or inherited, fields)
+        elliptical = before in _ABOUT_A_FINDING and _has("^and, ^(what|how) about", text)
+        return Question(before if elliptical else Topic.PRESENCE, named)
+    if before in (Topic.TREATMENT, Topic.DOSE) and _has("^(and |for )?how (long|much|often|many)( for)?$", text):
+        return Question(Topic.DOSE, inherited)
+    if topic is Topic.WHY and not named and before in _FROM_THE_RULES and len(text.split()) <= 3:
+        return Question(Topic.SEVERITY, inherited)
+    topic = topic or _hinted(rest)
+    about = named or (() if topic is Topic.SUMMARY else inherited)
+    return Question(topic, about, fields if topic is Topic.PATIENT else ())
+
+
+def stated_vitals(text: str) -> dict[str, str]:
+    """Each vital sign that a number follows within a few words, as in "his sats have dropped to 86"."""
+    stated, text = {}, text.lower()
+    for name in VITAL_SIGNS:
+        for cue in _pattern(_cues()["fields"][name]).finditer(text):
+            if value := _VALUE_AFTER.match(text, cue.end()):
+                stated[name] = value[1]
+    return stated
+
+
+def _cued(text: str, fields: tuple[str, ...]) -> Topic | None:
+    for name, entry in _cues()["topics"].items():
+        if _has(entry["cues"], text) or (name == Topic.PATIENT and fields):
+            return Topic(name)
+    return None
+
+
+def _hinted(text: str) -> Topic:
+    counts = {name: len(_pattern(entry.get("hints", "")).findall(text)) for name, entry in _cues()["topics"].items()}
+    best = max(counts, key=counts.__getitem__)
+    return Topic(best) if text and counts[best] else Topic.UNKNOWN
 
 
 def _general(text: str) -> str | None:
     """The glossary entry for a question that is not about this patient."""
+    defined = _DEFINITION.search(text)
+    term = next(filter(None, defined.groups()), "") if defined else ""
     for key, entry in glossary().items():
-        if entry.asked_as and _has(entry.asked_as, text) and not _has(_PRONOUN, text):
-            return key
-        if not entry.term:
-            continue
-        term = f"(an? |the )?({entry.term})( 19| score)?"
-        asks = rf"^(what('s| is| are)( exactly| meant by)?|define|explain|tell me about) (an? )?({entry.term})( 19| score)?$"
-        if _has(asks, text) or _has(
-            rf"{term} (mean|means|stand for|measure)|(meaning of|mean by|definition of) {term}", text
-        ):
+        if (term and _has(f"^({entry.term})$", term)) or (_has(entry.asked_as, text) and not _has(_THIS_PATIENT, text)):
             return key
     return None
