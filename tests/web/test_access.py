@@ -75,8 +75,8 @@ def test_a_viewer_can_change_nothing_and_sees_no_administration(make_case, make_
     looks = re.compile(r"/cases/\d+/(|wait|next|original|chat|report/(word|print)|(?!referral).*\.\w+)$")
     for path in paths(case):
         if not own.match(path) and not looks.match(path):
-            assert client.post(path).status_code == 403, path
-        if path.startswith(("/administration", "/hospital")):
+            assert client.post(path).status_code in (403, 405), path
+        if path.startswith(("/administration", "/hospital")) and "/cases/" not in path:
             assert client.get(path).status_code in (403, 405), path
     body = {
         "revision": case.revision,

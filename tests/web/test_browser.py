@@ -78,6 +78,8 @@ def test_from_first_start_to_the_signed_pdf(page, tmp_path, new_database, chest_
         pdf = text_of(page.request.get(server.url + page.get_by_role("link", name="PDF").get_attribute("href")).body())
         for words in ("Many lung masses. Admit today.", "Signed by Dr Amina Yusuf", "86%"):
             assert words in pdf
+        button(page, "Print").click()
+        expect(page.frame_locator("#printout").locator("body")).to_contain_text("Many lung masses")
 
         folder = tmp_path / "ward"
         folder.mkdir()

@@ -7,8 +7,10 @@ from PIL import Image
 
 from lunglens.imaging import Header, load
 from lunglens.model import ModelFile
-from lunglens.web import cases, intake, patients, queue
+from lunglens.web import cases, intake, model_files, patients, queue
+from lunglens.web.films import png
 from lunglens.web.models import Case, Priority, Site
+from tests.reading.spotter import save_spotter, spotted
 
 HTMX = {"HX-Request": "true"}
 
@@ -146,3 +148,22 @@ def test_deleting_a_patient_spares_another_who_shares_the_id(browser, make_case,
     browser.post(f"/cases/{first.pk}/delete", {"case": ticked})
     assert list(Case.objects.all()) == [other]
     assert [case.folder.exists() for case in (first, second, other)] == [False, False, True]
+
+
+def test_new_facts_change_a_fusion_models_result_even_after_the_site_has_moved_on(browser, drain, tmp_path):
+    model_files.use_model(model_files.add_model([save_spotter(tmp_path / "m.lunglens", by_age=True).read_bytes()]))
+    case = intake.accept(png(Image.fromarray(spotted(spots=()))), "a.png", "test").case
+    drain()
+    Site.objects.update(model_file="")
+    assert Case.objects.get().outcome == "no_findings"
+    response = browser.post(f"/cases/{case.pk}/facts", {"age": "110"})
+    assert (Case.objects.get().outcome, response["HX-Trigger"]) == ("findings", "maps-changed")
+
+
+def test_a_lost_model_file_fails_films_visibly_and_leaves_the_pages_open(browser, drain, films):
+    Site.objects.filter(pk=Site.current().pk).update(model_file="lost.lunglens")
+    intake.accept(films(), "a", "test")
+    drain()
+    assert cases.reading_of(Case.objects.get()).reason.code == "model"
+    assert "model file is missing" in browser.get("/").text
+    assert [browser.get(path).status_code for path in ("/status", "/administration/", "/health")] == [200, 200, 503]

@@ -34,6 +34,7 @@ def test_a_report_is_signed_amended_and_retracted_and_no_version_changes(case, a
     first = bytes(reports.sign(case, administrator, case.revision).pdf)
     assert "Lobar pneumonia." in text_of(first)
     assert "Signed by Dr Chief" in text_of(first)
+    assert "Clinician: Lobar pneumonia." in browser.get("/?view=signed").text
 
     reports.begin_amendment(case, administrator)
     reports.edit(case, {"conclusion": "Lobar pneumonia with effusion."}, administrator)
@@ -90,7 +91,7 @@ def test_an_overrule_reaches_the_worklist_and_report_and_can_be_undone(case, bro
     assert "tuberculosis" in case.summary
     assert "(clinician)" in text_of(reports.pdf_of(case))
     browser.post(f"/cases/{case.pk}/call", {"finding": "tuberculosis", "call": ""})
-    assert Case.objects.get().summary == "Pneumonia"
+    assert Case.objects.get().summary == "Flagged for pneumonia"
 
 
 def test_an_amendment_is_cancelled_only_while_the_reading_is_as_signed(case, administrator):

@@ -6,6 +6,7 @@ import sys
 
 import psutil
 import pytest
+from django.core.management import call_command
 
 from benchmarks.server import Server, new_session, submit
 
@@ -86,3 +87,7 @@ def test_a_live_server_is_backed_up_and_restored_on_sqlite(server, run_cli, film
         assert "Choose a new password" in copy.session.get(copy.url + link).text
         copy.process.terminate()
         assert copy.process.wait(60) == 0
+
+
+def test_the_migrations_match_the_models(db):
+    call_command("makemigrations", check=True, dry_run=True, verbosity=0)

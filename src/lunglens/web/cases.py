@@ -97,8 +97,8 @@ def _summary(reading: Reading) -> str:
     marks = {
         name: "" if reading.findings[name].call is Call.POSITIVE else " (uncertain)" for name in _diseases(reading)
     }
-    text = ", ".join(display_name(name) + mark for name, mark in marks.items()) or "no findings"
-    return text[0].upper() + text[1:]
+    names = ", ".join(display_name(name) + mark for name, mark in marks.items())
+    return f"Flagged for {names}" if names else "No findings"
 
 
 def _priority(reading: Reading) -> Priority:

@@ -17,7 +17,7 @@ from lunglens.web.models import Case, Confirmation, Site
 
 _WORKLIST = (
     *("id", "received_at", "patient_name", "patient_id", "birth_date", "accession", "file_name"),
-    *("age", "sex", "outcome", "summary", "severity", "status", "awaits_test"),
+    *("age", "sex", "outcome", "summary", "conclusion", "severity", "status", "awaits_test"),
 )
 
 

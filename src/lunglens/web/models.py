@@ -150,6 +150,8 @@ class Case(models.Model):
     outcome = models.CharField(max_length=16, blank=True)
     severity = models.CharField(max_length=16, blank=True)
     summary = models.CharField(max_length=255, blank=True)
+    conclusion = models.CharField(max_length=255, blank=True)
+    """The start of a conclusion that a clinician wrote, which may contradict the summary."""
     flagged = models.CharField(max_length=255, blank=True)
     """The flagged findings, each between bars."""
     priority = models.PositiveSmallIntegerField(choices=Priority.choices, default=Priority.WAITING)

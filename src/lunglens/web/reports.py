@@ -11,6 +11,7 @@ from django.utils import timezone
 from lunglens.findings import LungLensError
 from lunglens.reading import Reading
 from lunglens.reporting import Report, Signature, Status, report
+from lunglens.reporting.document import one_line
 from lunglens.web import audit, cases
 from lunglens.web.cases import Conflict
 from lunglens.web.extensions import report_issued
@@ -107,6 +108,7 @@ def edit(case: Case, sections: Mapping[str, str], user: User, stamp: str | None 
 
 
 def _save(case: Case) -> None:
+    case.conclusion = one_line(case.result.edits.get("conclusion", {}).get("text", ""))[:255]
     case.result.save()
     case.revision += 1
     case.save()

@@ -14,6 +14,7 @@ from django.core.wsgi import get_wsgi_application
 from django.urls import reverse
 from waitress.server import create_server
 
+from lunglens.clinical import rulebook
 from lunglens.findings import LungLensError
 from lunglens.web import accounts, model_files, uploads, workers
 from lunglens.web.extensions import EXTENSIONS, ServeOptions
@@ -28,6 +29,7 @@ def serve(options: ServeOptions, say: Callable[[str], None]) -> None:
     # An upgrade may have brought a new default model.
     if model := model_files.describe(Site.current().model_file):
         model_files.use_model(model)
+    rulebook()  # A fault in a site's own rules is better met now than with the first patient.
     call_command("clearsessions")
     listener = _listen(options)
     server = create_server(

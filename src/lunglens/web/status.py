@@ -31,7 +31,7 @@ class Week:
 
 def outcomes(start: datetime, end: datetime) -> dict[str, int]:
     arrivals = Case.objects.filter(received_at__gte=start, received_at__lt=end)
-    return dict(arrivals.values_list("outcome").annotate(Count("*")))
+    return dict(arrivals.values_list("outcome").annotate(count=Count("*")))
 
 
 def flag_rate() -> list[Week]:

@@ -37,7 +37,7 @@ def show(request: HttpRequest, number: int) -> HttpResponse:
     mapped = [name for name, one in reading.findings.items() if one.probability is not None]
     context |= {
         "tabs": _TABS,
-        "vitals": VitalsForm(case.result.facts),
+        "vitals": VitalsForm(case.result.facts, reading.record.facts),
         "layers": sorted(mapped, key=lambda name: name != reading.leading_finding),
         "suggestions": SUGGESTED_QUESTIONS,
         "turns": case.chat.all(),
@@ -72,6 +72,7 @@ def _context(request: HttpRequest, case: Case) -> dict[str, Any]:
     place = reading.localisation(leading) if leading and has_map else None
     ranked = consultants.rank(Consultant.objects.all(), reading.guidance.specialty, reading.patient.age, site.place)
     draft = reports.draft(case, reading, site) if case.status != Case.Status.SIGNED else None
+    report = draft.report if draft else reports.current(case)
     return {
         "case": case,
         "reading": reading,
@@ -87,7 +88,8 @@ def _context(request: HttpRequest, case: Case) -> dict[str, Any]:
         "earlier": earlier,
         "change": _change(reading, earlier),
         "draft": draft,
-        "report": draft.report if draft else reports.current(case),
+        "report": report,
+        "sections": sorted(report.sections, key=lambda section: section.key != "conclusion"),
         "versions": versions,
         "is_amending": is_open and bool(versions) and versions[0].action != "retracted",
         "may_enter": is_open and user.may_upload,

@@ -3,7 +3,7 @@
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import get_object_or_404
-from django.templatetags.static import static
+from django.views.decorators.clickjacking import xframe_options_sameorigin
 from django.views.decorators.http import require_POST
 
 from lunglens.web import audit, reports
@@ -73,10 +73,12 @@ def pdf(request: HttpRequest, number: int, version: int | None = None) -> HttpRe
     return pdf_response(reports.pdf_of(seen_case(request, number, "the report"), version), f"report-{number}")
 
 
+@xframe_options_sameorigin
 def printable(request: HttpRequest, number: int) -> HttpResponse:
+    """The case page loads this into a hidden frame, and prints that."""
     page = reports.current(seen_case(request, number, "the report"), picture=True).html
-    page += f'<script src="{static("workstation/print.js")}"></script>'
-    return HttpResponse(page, headers={"Content-Security-Policy": f"{POLICY}; style-src 'unsafe-inline'"})
+    policy = POLICY.replace("frame-ancestors 'none'", "frame-ancestors 'self'; style-src 'unsafe-inline'")
+    return HttpResponse(page, headers={"Content-Security-Policy": policy})
 
 
 def for_patient(request: HttpRequest, number: int) -> HttpResponse:

@@ -1,16 +1,16 @@
 """The form for vital signs, history and notes. `clinical` reads the values, so they may be typed as people do."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from django import forms
 from django.http import QueryDict
 
-from lunglens.clinical import FIELD_LABELS, MAX_NOTES, DangerSign, describe
+from lunglens.clinical import FIELD_LABELS, MAX_NOTES, DangerSign, Fact, describe
 
 _TYPED = {
-    "age": "Age (or “9 months”)",
+    "age": "Age",
     "temperature": "Temperature, °C",
     "heart_rate": "Heart rate",
     "breathing_rate": "Breathing rate",
@@ -55,13 +55,18 @@ class VitalsForm(forms.Form):
         label="Clinical notes", max_length=MAX_NOTES, widget=forms.Textarea({"rows": 3}), required=False
     )
 
-    def __init__(self, facts: Mapping[str, Any]) -> None:
+    def __init__(self, facts: Mapping[str, Any], in_use: Iterable[Fact]) -> None:
         super().__init__(initial={name: _as_typed(name, facts) for name in (*_FIRST, *_MORE, "danger_signs", "notes")})
+        tagged = {fact.field: f"{fact.text} (tag)" for fact in in_use if fact.source == "header"}
         for name in (*_FIRST, *_MORE):
             if name in _TYPED:
-                self.fields[name] = forms.CharField(label=_TYPED[name], max_length=40, required=False)
+                box = forms.TextInput({"placeholder": tagged.get(name, "years or months" if name == "age" else "")})
+                self.fields[name] = forms.CharField(label=_TYPED[name], max_length=40, required=False, widget=box)
             else:
-                choices = [("", "Not given"), *((word, word.title()) for word in _CHOICES.get(name, ("yes", "no")))]
+                choices = [
+                    ("", tagged.get(name, "Not given")),
+                    *((word, word.title()) for word in _CHOICES.get(name, ("yes", "no"))),
+                ]
                 label = FIELD_LABELS[name][0].upper() + FIELD_LABELS[name][1:]
                 self.fields[name] = forms.ChoiceField(label=label, choices=choices, required=False)
 

@@ -30,6 +30,15 @@ document.addEventListener("htmx:afterRequest", ({ target, detail }) => {
   form.scrollIntoView({ block: "nearest" });
 });
 
+document.addEventListener("click", ({ target }) => {
+  const address = target.closest("[data-print]")?.dataset.print;
+  if (!address) return;
+  document.getElementById("printout")?.remove();
+  const frame = Object.assign(document.createElement("iframe"), { id: "printout", className: "unseen", src: address });
+  frame.onload = () => frame.contentWindow.print();
+  document.body.append(frame);
+});
+
 // A slow answer, such as a writer's, must not sweep away a dialog in which the user is typing.
 document.addEventListener("htmx:oobBeforeSwap", ({ detail }) => {
   const dialog = detail.target.querySelector("dialog[open]");

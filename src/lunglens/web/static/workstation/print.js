@@ -1,1 +1,0 @@
-addEventListener("load", () => print());
