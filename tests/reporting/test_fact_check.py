@@ -61,6 +61,14 @@ FALSE = {
         This is a PA film.
         Is there pneumonia?
         Give amoxicillin.
+        Tuberculosis is not seen, although it is suspected.
+        Tuberculosis is unlikely, but it is there.
+        There is no tuberculosis, the temperature is 38.5, and it is present.
+        There is no tuberculosis but the patient has it.
+        Tuberculosis is not seen; it is in the right lower zone.
+        An additional X-ray shows pneumonia.
+        The opacity is lower.
+        There is a moderate abnormality.
         Pneumonia involves most of the right lung.
         There is total opacification of the right lung.
         There is marked opacity in the right lower zone.

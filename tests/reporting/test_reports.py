@@ -11,7 +11,7 @@ from lunglens.imaging import Header
 from lunglens.model import Output
 from lunglens.reading.wording import NOT_EXCLUDED
 from lunglens.reporting import ReportError, Signature, Status, report
-from tests.reading.synthetic import BAND, GOOD, OUTPUTS, WEAK, make_reading
+from tests.reading.synthetic import BAND, GOOD, OUTPUTS, WEAK, heat, make_reading
 from tests.reporting.strategies import readings
 
 SIGNATURE = Signature("A. Okoro", datetime(2026, 3, 1, 9, 30, tzinfo=UTC), "medical officer")
@@ -94,6 +94,20 @@ def test_a_models_own_finding_is_described_and_not_listed_as_unassessed():
     findings = report(make_reading({"pleural_effusion": 0.8}, outputs=outputs)).section("findings")
     assert "suggestive of pleural effusion (probability 80%)" in findings
     assert "individually: pneumothorax, nodules" in findings
+
+
+def test_the_weakest_test_result_is_the_one_shown():
+    others = (GOOD.model_copy(update={"auc": 0.71, "source": "away"}), WEAK.model_copy(update={"split": "val"}))
+    text = report(make_reading(outputs=OUTPUTS | {"pneumonia": Output(evidence=(GOOD, *others))})).text
+    assert "AUC for pneumonia: 0.71 (" in text
+    assert "from away, the lowest of 2 test sets." in text
+
+
+def test_abnormality_beyond_the_named_disease_is_not_hidden_by_it():
+    reading = make_reading({"pneumonia": 0.9})
+    maps = replace(reading.maps(), heat={**reading.maps().heat, "abnormal": heat(["right_lower", "left_upper"])})
+    written = report(replace(reading, analysis=replace(reading.analysis, maps=maps)))
+    assert written.headline.endswith("right lower zone. Further abnormality is marked in the left upper zone.")
 
 
 def test_an_age_outside_the_evidence_is_pointed_out():

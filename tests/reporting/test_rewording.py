@@ -43,6 +43,13 @@ def test_a_true_sentence_that_leaves_a_fact_out_replaces_nothing():
     assert "no sentence by echo was kept" in written.author
 
 
+def test_a_sentence_about_two_findings_cannot_capture_the_it_that_follows():
+    both = "Pneumonia is seen in the right lower zone (91%); tuberculosis is unlikely (4%)."
+    written = report(case("pneumonia"), Echo(both))
+    assert FactCheck(case("pneumonia"))(both).passed
+    assert both not in written.text
+
+
 @given(readings() | st.sampled_from(["pneumonia", "child", "clear"]).map(case), st.lists(st.sampled_from(SENTENCES)))
 def test_whatever_a_writer_says_no_statement_is_lost_and_nothing_false_is_added(reading, sentences):
     written, check = report(reading, Echo(" ".join(sentences))), FactCheck(reading)

@@ -18,7 +18,8 @@ Claim = tuple[str, ...]
 MAX_SENTENCE = 600
 """Characters. A longer sentence is refused, which also bounds the time that the patterns take."""
 
-_BREAK = Term(";")
+_BREAK = Term(";", "taken")
+"""Stands where a phrase has been turned into a claim."""
 _ENDS_CLAUSE = "(?=[,&w;v]|$)"
 _GROUP = re.compile("(?:F(?:,?q)?,)*F(?:,?q)?(?:,?[&|]F(?:,?q)?)+|F")
 
@@ -52,9 +53,7 @@ def parse_claims(sentence: str, findings: Iterable[str], leading: str | None) ->
     claims = {*_patient_claims(terms), *_severity_claims(terms), *_film_claims(terms)}
     _gather_modifiers(terms)
     claims.update(_attention_claims(terms, leading))
-    for clause in re.finditer("[^;]+", _kinds(terms)):
-        for part in _one_call_each(terms[clause.start() : clause.end()]):
-            claims.update(_finding_claims(part, leading))
+    claims.update(_clause_claims(terms, leading))
     if not claims:
         raise Unverifiable("it states no fact")
     return frozenset(claims)
@@ -111,13 +110,12 @@ def _patient_claims(terms: list[Term]) -> Iterator[Claim]:
 def _severity_claims(terms: list[Term]) -> Iterator[Claim]:
     for phrase in _take(terms, f"c[V:]*#{_ENDS_CLAUSE}", _BREAK):
         yield "score", phrase[0].value, _number(phrase[-1].value)
-    for phrase in _take(
-        terms, f"(S+[V:]*[KAY]?V?gS?|gS+|[KAY]S+V?g|pV*[KY]V?g|S+V*NV*[KA]|NV*KS+){_ENDS_CLAUSE}", _BREAK
-    ):
+    graded, ungraded = "S+[V:]*[KAY]?V?gS?|gS+|[KAY]S+V?g|pV*[KY]V?g", "S+V*NV*[KA]|NV*KS+"
+    for phrase in _take(terms, f"({graded}|{ungraded}){_ENDS_CLAUSE}", _BREAK):
         yield "severity", (_values(phrase, "g") or ["unknown"])[0]
     for match in reversed(list(re.finditer("g(?=[rlzn]*F)", _kinds(terms)))):
-        if "N" in _kinds(terms) or terms[match.start()].value == "unknown":
-            raise Unverifiable("a grade is negated")
+        if "N" in _kinds(terms) or terms[match.start()].value == "unknown" or Term("F", Finding.ABNORMAL) in terms:
+            raise Unverifiable("a grade is unclear")
         yield "severity", terms.pop(match.start()).value
 
 
@@ -136,11 +134,10 @@ def _gather_modifiers(terms: list[Term]) -> None:
         terms[match.start() : match.end()] = [Term("e", _number(terms[match.end() - 4].value))]
     while match := re.search("[rlzn]+(?:[,&]+[rlzn]+)*", _kinds(terms)):
         place = terms[match.start() : match.end()]
-        # "The model is right" names no side.
-        after_verb = bool(re.search("[VN]$", _kinds(terms[: match.start()]))) and not re.match(
-            "[FG]", _kinds(terms[match.end() :])
-        )
-        terms[match.start() : match.end()] = [] if _kinds(place) == "n" else [Term("L", _place(place, after_verb))]
+        # "The model is right" names no side, and "the opacity is lower" no zone.
+        if re.compile("(?<=[VN])[rl](?![rlznFG])(?![,&]+[rl])").match(_kinds(terms), match.start()):
+            raise Unverifiable("a place is unclear")
+        terms[match.start() : match.end()] = [] if _kinds(place) == "n" else [Term("L", _place(place))]
     while match := re.search("(?<![E~])~?#%(?!o)|(?:(?<=P)|(?<=PV)|(?<=PFV)|(?<=P:))#(?!%)", _kinds(terms)):
         phrase = terms[match.start() : match.end()]
         number = _values(phrase, "#")[0]
@@ -152,11 +149,11 @@ def _gather_modifiers(terms: list[Term]) -> None:
             terms[match.start()] = Term("G")
 
 
-def _place(terms: list[Term], after_verb: bool) -> str:
+def _place(terms: list[Term]) -> str:
     """The zones, the sides or the levels that a phrase names, as `zones left_lower right_lower`."""
     items = [terms[match.start() : match.end()] for match in re.finditer("[rlzn]+", _kinds(terms))]
     sides, levels = [_values(item, "r") for item in items], [_values(item, "l") for item in items]
-    if any(len(named) > 1 for named in sides + levels) or (_kinds(terms) == "r" and after_verb):
+    if any(len(named) > 1 for named in sides + levels):
         raise Unverifiable("a place is unclear")
     side_last = bool(re.match("[^r]*l.*r", _kinds(items[-1])))
     for index in reversed(range(len(items) - 1)):
@@ -185,6 +182,20 @@ def _attention_claims(terms: list[Term], leading: str | None) -> Iterator[Claim]
     _take(terms, "^a(?=[VY]+L;?$)")
 
 
+def _clause_claims(terms: list[Term], leading: str | None) -> Iterator[Claim]:
+    """Once a finding is named, a later "it" means that finding, as in "there is no tuberculosis, but it is there"."""
+    named: list[str] = []
+    for clause in re.finditer("[^;]+", _kinds(terms)):
+        if re.fullmatch("[pVY,&w:]*", clause[0]):
+            leads_in = terms[clause.end() : clause.end() + 1] == [_BREAK] and "Y" not in clause[0]
+            if named and re.search("[VY]", clause[0]) and not leads_in:
+                raise Unverifiable("it is unclear what a clause is about")
+            continue
+        for part in _one_call_each(terms[clause.start() : clause.end()]):
+            yield from _finding_claims(part, named or [leading or ""])
+            named = _values(part, "F") or named
+
+
 def _one_call_each(clause: list[Term]) -> list[list[Term]]:
     """Cut a clause at the joint between each two findings that do not share a verb."""
     if "P" in _kinds(clause) and "q" not in _kinds(clause):
@@ -208,13 +219,11 @@ def _one_call_each(clause: list[Term]) -> list[list[Term]]:
     return parts
 
 
-def _finding_claims(part: list[Term], leading: str | None) -> Iterator[Claim]:
+def _finding_claims(part: list[Term], implied: list[str]) -> Iterator[Claim]:
     kinds = _kinds(part)
-    if re.fullmatch("[pVY,&w:]*", kinds):
-        return
     group = _GROUP.search(kinds)
     signs = [sign for sign in _values(part, "G") if sign]
-    findings = _values(part, "F") or signs[:1] or [leading or ""]
+    findings = _values(part, "F") or signs[:1] or implied
     if any(sign not in findings for sign in signs):
         raise Unverifiable("an opacity is not in the reading")
     start, end = group.span() if group else (0, 0)

@@ -30,6 +30,11 @@ class Verdict:
     def passed(self) -> bool:
         return self.problem is None
 
+    @property
+    def findings(self) -> set[str]:
+        """The findings that it speaks of."""
+        return {claim[1] for claim in self.claims if claim[0] in ("call", "probability", "place", "extent")}
+
 
 class FactCheck:
     """Advice, drugs and comparisons pass only as quotations of the built-in text, since no wording of them is safe

@@ -46,10 +46,11 @@ class FilmWording:
     def described(self) -> list[str]:
         """The flagged findings that need a description: `abnormal` only when it adds something."""
         flagged = self.reading.flagged
-        covered = {zone for name in flagged if name != Finding.ABNORMAL for zone in self.zones(name)}
-        return [
-            name for name in flagged if name != Finding.ABNORMAL or name == flagged[0] or self.zones(name) - covered
-        ]
+        return [name for name in flagged if name != Finding.ABNORMAL or name == flagged[0] or self._unexplained_zones()]
+
+    def _unexplained_zones(self) -> frozenset[Zone]:
+        diseases = (name for name in self.reading.flagged if name != Finding.ABNORMAL)
+        return self.zones(Finding.ABNORMAL).difference(*map(self.zones, diseases))
 
     def headline(self) -> str:
         say, outcome = self.words.say, self.reading.outcome
@@ -63,6 +64,8 @@ class FilmWording:
 
     def _impression(self, finding: str) -> str:
         say, name, zones = self.words.say, self.name(finding), self.zones(finding)
+        if finding == Finding.ABNORMAL and finding != self.reading.leading_finding:
+            return say("Further abnormality is marked in {place}.", place=place(self._unexplained_zones(), self.words))
         if zones:
             name = say("{finding} in {place}", finding=name, place=place(zones, self.words))
         if self.reading.findings[finding].call is Call.UNCERTAIN:
@@ -195,16 +198,16 @@ class FilmWording:
         if not tested:
             yield Statement(say("The model has no measured evidence for {finding}.", finding=name))
             return
-        results = [
-            say(
-                "{auc} (95% interval {low} to {high}) on {count} films from {source}",
-                **{key: f"{getattr(one, key):.2f}" for key in ("auc", "low", "high")},
-                count=one.positives + one.negatives,
-                source=one.source,
-            )
-            for one in tested
-        ]
-        yield Statement(say("AUC for {finding}: {results}.", finding=name, results="; ".join(results)))
+        lowest = min(tested, key=lambda one: one.auc)
+        result = say(
+            "{auc} (95% interval {low} to {high}) on {count} films from {source}",
+            **{key: f"{getattr(lowest, key):.2f}" for key in ("auc", "low", "high")},
+            count=lowest.positives + lowest.negatives,
+            source=lowest.source,
+        )
+        if len(tested) > 1:
+            result = say("{result}, the lowest of {count} test sets", result=result, count=len(tested))
+        yield Statement(say("AUC for {finding}: {results}.", finding=name, results=result))
         if age is not None and all(one.ages and not one.ages[0] <= age <= one.ages[1] for one in tested):
             yield Statement(say("No patient of this age was in those tests."))
 

@@ -24,7 +24,8 @@ def sections_for_patient(film: FilmWording, conclusion: str | None) -> tuple[Sec
     warnings = [say("Get help at once if breathing gets harder, you cough up blood, or you become confused or drowsy.")]
     if age is None or age < 5:
         warnings.append(say("Bring a child back at once if they cannot drink, breathe fast or are hard to wake."))
-    warnings.append(say("Come back if you are no better in 3 days."))
+    if film.reading.guidance.urgency is not Urgency.EMERGENCY:
+        warnings.append(say("Come back if you are no better in 3 days."))
     get_help = Section("help", say("When to get help"), " ".join(warnings))
     if conclusion is not None:
         explain = say("Ask your doctor or nurse to explain anything that is not clear.")

@@ -65,7 +65,7 @@ _DEFINITION = re.compile(
     r"|meaning of|mean by|definition of) (?:an? |the term )?(.+?)(?: score| is| exactly| please)?$"
     r"|what (?:does|do) (?:an? |the )?(.+?)(?: score)? (?:mean|stand for|measure)"
 )
-_VALUE_AFTER = re.compile(r"(?: [a-z]+){0,4} (?:to|now|at) (\d+(?:[./]\d+)?)")
+_VALUE_AFTER = re.compile(r"(?: [a-z]+){0,4} (?:to|now|at|is|were|are) (\d+(?:[./]\d+)?)")
 _MAX_PARTS = 4
 _MAX_WORDS = 60
 """Of one question, counted from its end, where the asking is. It bounds the time that the patterns take."""

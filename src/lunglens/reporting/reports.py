@@ -98,6 +98,7 @@ class Report(Document):
             alert=self.alert,
             sections=(opening, conclusion, *body),
             picture=self.picture,
+            small_print=self.small_print,
             **self._shared(details=(*self.details, *addressee)),
         )
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from lunglens.reporting.claims import Claim
 from lunglens.reporting.document import one_line
 from lunglens.reporting.errors import WriterError
-from lunglens.reporting.fact_check import FactCheck
+from lunglens.reporting.fact_check import FactCheck, Verdict
 from lunglens.reporting.phrases import Statement, capitalised
 from lunglens.reporting.writers import Writer
 
@@ -60,10 +60,10 @@ def reword(
     if not open_claims:
         return list(statements), []
     sentences = split_sentences(writer.write(" ".join(statements[index].text for index in open_claims)), max_words)
-    verdicts = [check(sentence) for sentence in sentences]
-    unused = {
-        row: verdict.claims for row, verdict in enumerate(verdicts) if verdict.passed and sentences[row][-1] == "."
-    }
+    verdicts = [check(text) if text.endswith(".") else Verdict(problem="it is unfinished") for text in sentences]
+    # An "it" may follow the sentence about a placed finding, so that sentence must name no other.
+    placed = {claim[1] for claims in open_claims.values() for claim in claims if claim[0] == "place"}
+    unused = {row: one.claims for row, one in enumerate(verdicts) if len(one.findings) < 2 or not one.findings & placed}
 
     said: set[Claim] = set()
     kept: set[int] = set()
@@ -80,8 +80,4 @@ def reword(
                 said |= unused.pop(row)
                 kept.add(row)
                 opens = False
-    problems = [
-        verdict.problem or (None if text[-1] == "." else "it is unfinished")
-        for text, verdict in zip(sentences, verdicts, strict=True)
-    ]
-    return result, [Drafted(text, problems[row], row in kept) for row, text in enumerate(sentences)]
+    return result, [Drafted(text, verdicts[row].problem, row in kept) for row, text in enumerate(sentences)]
