@@ -33,7 +33,7 @@ def add_pacs(server: Server, pacs: Orthanc, kind: str) -> None:
 
 
 def round_trips(folder: Path, films: Films, count: int, kind: str, polled: bool) -> list[float]:
-    """Seconds from starting `storescu` until Orthanc holds all four results. The first film after a start counts too."""
+    """Seconds from starting `storescu` until Orthanc holds all four results. The first after a start counts."""
     port, seconds = free_port(), []
     with (
         Orthanc(folder / "pacs", None if polled else port) as pacs,

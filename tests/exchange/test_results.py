@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from datetime import UTC, datetime
 from io import BytesIO
@@ -16,6 +17,7 @@ from lunglens.exchange.selection import is_film
 from lunglens.findings import Call
 from lunglens.reading import read
 from lunglens.reporting import Signature, Status, report
+from tests.exchange.fhir_server import schema_errors
 from tests.exchange.support import PATIENT, as_bytes, dicom_reading, film_dataset, iod_errors, run
 from tests.reading.synthetic import OUTPUTS, film, make_reading
 
@@ -235,3 +237,12 @@ def test_a_finding_that_the_site_taught_gets_a_local_code(tmp_path):
 def test_any_text_fits_a_short_value(text):
     value = short(text)
     assert len(value.encode()) <= 64 and not set(value) & set("\\\n\r\t\0\x1b")
+
+
+def test_the_command_writes_the_files(run_cli, chest_film, tmp_path):
+    assert run_cli("read", chest_film, "--dicom", "--fhir", "--out", tmp_path).returncode == 0
+    files = sorted(tmp_path.rglob("*.dcm"))
+    assert sorted(dcmread(path).Modality for path in files) == ["DOC", "OT", "SEG", "SR"]
+    assert [iod_errors(path) for path in files] == [[]] * 4
+    (bundle,) = tmp_path.rglob("*fhir*.json")
+    assert schema_errors(json.loads(bundle.read_text(encoding="utf-8"))) == []

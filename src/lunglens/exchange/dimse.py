@@ -87,7 +87,7 @@ def send_at_once(event: Event) -> None:
 
 
 @contextmanager
-def _associate(peer: Peer, classes: Iterable[UID]) -> Iterator[Association]:
+def _associate(peer: Peer, classes: Iterable[str]) -> Iterator[Association]:
     entity = AE(peer.calling_ae_title)
     entity.connection_timeout, entity.acse_timeout, entity.dimse_timeout = 5, 15, 60
     for sop_class in classes:

@@ -79,7 +79,7 @@ class Receiver:
         self._entity.maximum_associations = MAX_ASSOCIATIONS
         self._entity.maximum_pdu_size = MAX_PDU_BYTES
         self._entity.add_supported_context(Verification)
-        self._server: _Server | None = None
+        self._server: ThreadedAssociationServer | None = None
 
     def listen(self, port: int) -> int:
         """Start listening, or move to the address that the present senders need. Returns the port."""
@@ -87,7 +87,7 @@ class Receiver:
         if self._server and self._server.server_address[0] != address:
             self._stop_accepting()
         if not self._server:
-            handlers = [(evt.EVT_REQUESTED, self._admit), (evt.EVT_CONN_OPEN, send_at_once)]
+            handlers: list[evt.EventHandlerType] = [(evt.EVT_REQUESTED, self._admit), (evt.EVT_CONN_OPEN, send_at_once)]
             try:
                 self._server = self._entity.make_server((address, port), evt_handlers=handlers, server_class=_Server)
             except OSError as error:

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 from pydicom import Dataset
 from pydicom.tag import Tag
 
@@ -94,10 +93,7 @@ def segmentation(subject: Subject, image: Reference, shape: tuple[int, int], row
 
 def _segments(subject: Subject, shape: tuple[int, int]) -> Iterator[_Segment]:
     reading = subject.reading
-    lungs = reading.lungs
-    if lungs.shape != shape:
-        lungs = np.asarray(Image.fromarray(lungs).resize(shape[::-1]))
-    yield _Segment("Lungs", _ANATOMY, codes.LUNG, _LUNG_COLOUR, lungs)
+    yield _Segment("Lungs", _ANATOMY, codes.LUNG, _LUNG_COLOUR, reading.maps().lung_mask(shape))
     for finding, assessment in reading.findings.items():
         if is_located(assessment) and (mask := reading.heatmap(finding, shape) >= INVOLVED_LEVEL).any():
             term = codes.finding_term(finding)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 from highdicom import sr
-from pydicom import Dataset
+from pydicom import Dataset, Sequence
 
 from lunglens.exchange import codes
 from lunglens.exchange.codes import OWN_SCHEME, Term
@@ -29,6 +29,7 @@ _SECTIONS = {
     "interpretation": Term("121073", "DCM", "Impression"),
     "conclusion": Term("121077", "DCM", "Conclusion"),
 }
+_Group = sr.MeasurementsAndQualitativeEvaluations | sr.PlanarROIMeasurementsAndQualitativeEvaluations
 _CONTAINS = sr.RelationshipTypeValues.CONTAINS
 
 
@@ -67,7 +68,7 @@ def _content(subject: Subject, image: Reference, shape: tuple[int, int]) -> Data
         sr.ObservationContext(observer_device_context=observer), _concept(_CHEST_FILM), groups
     )[0]
     evaluations = sr.ContainerContentItem(_concept(_EVALUATIONS), False, relationship_type=_CONTAINS)
-    evaluations.ContentSequence = list(_evaluations(subject))
+    evaluations.ContentSequence = Sequence(_evaluations(subject))
     root.ContentSequence.append(evaluations)
     return root
 
@@ -79,7 +80,7 @@ def _evaluations(subject: Subject) -> Iterator[Dataset]:
             yield _text(_SECTIONS.get(section.key, _COMMENT), section.text)
 
 
-def _overall(subject: Subject, image: Reference) -> sr.ContentSequence:
+def _overall(subject: Subject, image: Reference) -> _Group:
     """The group for the film as a whole, which every report has."""
     reading = subject.reading
     if subject.report.status is Status.RETRACTED:
@@ -96,7 +97,7 @@ def _overall(subject: Subject, image: Reference) -> sr.ContentSequence:
     )
 
 
-def _groups(subject: Subject, image: Reference, shape: tuple[int, int]) -> Iterator[sr.ContentSequence]:
+def _groups(subject: Subject, image: Reference, shape: tuple[int, int]) -> Iterator[_Group]:
     """One group for each finding, and one for each box around a flagged one."""
     for finding, assessment in findings_of(subject.reading).items():
         term = codes.finding_term(finding)

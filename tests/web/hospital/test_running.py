@@ -79,7 +79,8 @@ def test_senders_polling_and_a_folder_feed_the_one_queue(site, port, pacs, tmp_p
 
     assert storescu(port, [write("stranger")]).wait() != 0
     assert "Turned away STORESCU" in page(site, "/hospital/")
-    assert storescu(port, [both := write("both")], "--aetitle", "CONSOLE").wait() == 0
+    both = write("both")
+    assert storescu(port, [both], "--aetitle", "CONSOLE").wait() == 0
     pacs.upload(both.read_bytes())
     site.kill()
     pacs.upload(write("polled").read_bytes())

@@ -113,7 +113,7 @@ class SenderForm(LinkForm):
 
 
 class PollingForm(LinkForm):
-    title = Source.Kind.DICOMWEB.label
+    title = str(Source.Kind.DICOMWEB.label)
     needed = ("url",)
     hints = {"url": "The DICOMweb root, such as http://pacs:8042/dicom-web."}
 
@@ -123,7 +123,7 @@ class PollingForm(LinkForm):
 
 
 class FolderForm(LinkForm):
-    title = Source.Kind.FOLDER.label
+    title = str(Source.Kind.FOLDER.label)
     needed = ("folder",)
 
     class Meta:
@@ -161,7 +161,7 @@ class _PacsForm(LinkForm):
 
 
 class StoreForm(_PacsForm):
-    title = Destination.Kind.STORE.label
+    title = str(Destination.Kind.STORE.label)
     needed = ("host", "ae_title")
 
     class Meta:
@@ -176,7 +176,7 @@ class StoreForm(_PacsForm):
 
 
 class StowForm(_PacsForm):
-    title = Destination.Kind.STOW.label
+    title = str(Destination.Kind.STOW.label)
     needed = ("url",)
     hints = PollingForm.hints
 
@@ -186,7 +186,7 @@ class StowForm(_PacsForm):
 
 
 class RecordForm(LinkForm):
-    title = Destination.Kind.FHIR.label
+    title = str(Destination.Kind.FHIR.label)
     needed = ("url",)
     hints = {"url": "The base of a FHIR R4 server, such as https://ehr.example.org/fhir."}
 

@@ -1,12 +1,15 @@
 """Where films come from, where results go, and what is on its way."""
 
 import uuid
+from datetime import timedelta
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 
 from lunglens.web.models import Case, Document, ReportVersion
+
+_FRESH = timedelta(seconds=30)
 
 
 class Link(models.Model):
@@ -46,9 +49,11 @@ class Connection(models.Model):
 
     def note(self, problem: str = "") -> None:
         """Record how a call went, leaving alone whatever an administrator has changed meanwhile."""
-        reached = {} if problem else {"reached_at": timezone.now()}
-        type(self)._default_manager.filter(pk=self.pk).update(problem=problem, **reached)
-        self.problem = problem
+        now = timezone.now()
+        # A folder is looked at every second, and each write is flushed to disk.
+        if problem != self.problem or not (problem or (self.reached_at and now - self.reached_at < _FRESH)):
+            self.problem, self.reached_at = problem, self.reached_at if problem else now
+            type(self)._default_manager.filter(pk=self.pk).update(problem=problem, reached_at=self.reached_at)
 
 
 class Source(Connection):

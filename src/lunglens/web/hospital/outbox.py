@@ -29,7 +29,7 @@ def on_reading(case: Case, reading: Reading, cause: str, **_: Any) -> None:
     delay = TYPING_WAIT if cause == "patient" else timedelta()
     record = next((destination for destination in destinations if destination.gives_vital_signs), None)
     if record and cause == "read" and case.patient_id:
-        _, new = Lookup.objects.get_or_create(case=case, defaults={"destination": record})
+        new = Lookup.objects.get_or_create(case=case, defaults={"destination": record})[1]
         delay = VITAL_SIGNS_WAIT if new and not record.problem else delay
     # Once a clinician has signed, only signed reports go out.
     if destinations and not case.reports.exists():

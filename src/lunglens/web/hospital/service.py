@@ -1,4 +1,7 @@
-"""The link while `lunglens serve` runs. Each source and destination has a thread, so that none waits for another."""
+"""The link while `lunglens serve` runs. Each source and destination has a thread, so that none waits for another.
+
+The DICOM libraries are imported by the parts that need them, so a site with no link never loads them.
+"""
 
 import logging
 import threading
@@ -6,14 +9,13 @@ import time
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
-from django.db import DatabaseError, close_old_connections, connection
+from django.db import Error, close_old_connections, connection
 
-from lunglens.exchange import receiver
 from lunglens.findings import LungLensError
 from lunglens.web.extensions import ServeOptions
-from lunglens.web.hospital import contents, lookups, sending, sources, state
+from lunglens.web.hospital import state
 from lunglens.web.hospital.models import Connection, Destination, Sender, Source
 from lunglens.web.queue import Bell
 
@@ -28,7 +30,10 @@ def running(options: ServeOptions) -> Iterator[None]:
     stopping = threading.Event()
     port = None
     if options.dicom_port is not None:
-        port = receiver.Receiver(sources.keep_received, _senders())
+        from lunglens.exchange.receiver import Receiver
+        from lunglens.web.hospital.sources import keep_received
+
+        port = Receiver(keep_received, _senders())
         state.ports.append((port.listen(options.dicom_port), port))
     supervisor = threading.Thread(target=_supervise, args=(stopping,), name="lunglens-hospital", daemon=True)
     supervisor.start()
@@ -43,7 +48,9 @@ def running(options: ServeOptions) -> Iterator[None]:
             port.close()
 
 
-def _senders() -> list[receiver.Sender]:
+def _senders() -> list[Any]:
+    from lunglens.exchange import receiver
+
     return [receiver.Sender(sender.network, sender.ae_title) for sender in Sender.objects.all()]
 
 
@@ -52,7 +59,7 @@ def _supervise(stopping: threading.Event) -> None:
     lanes: dict[tuple[type[Connection], int], threading.Thread] = {}
     while not stopping.is_set():
         rung = state.settings.rung
-        with suppress(DatabaseError):
+        with suppress(Error):
             close_old_connections()
             for number, port in state.ports:
                 port.senders = _senders()
@@ -73,7 +80,9 @@ def _supervise(stopping: threading.Event) -> None:
 
 
 def _feed(first: Source, stopping: threading.Event) -> None:
-    feed = sources.Feed(first)
+    from lunglens.web.hospital.sources import Feed
+
+    feed = Feed(first)
 
     def turn(source: Source) -> float:
         started = time.monotonic()
@@ -85,6 +94,8 @@ def _feed(first: Source, stopping: threading.Event) -> None:
 
 
 def _deliver(first: Destination, stopping: threading.Event) -> None:
+    from lunglens.web.hospital import contents, lookups, sending
+
     if first.sends_reports:
         with suppress(Exception):  # The first real result meets the same fault, and reports it.
             contents.warm_up()
@@ -106,13 +117,14 @@ def _run(row: _Row, turn: Callable[[_Row], float], bell: Bell, stopping: threadi
             current = type(row)._default_manager.filter(pk=row.pk).first()
             if current is None:
                 break
+            row = current
             with _sole_use(row) as ours:
-                pause, failures = turn(current) if ours else _IDLE_SECONDS, 0
+                pause, failures = turn(row) if ours else _IDLE_SECONDS, 0
         except Exception as error:  # A lane that ended would leave results unsent with nobody the wiser.
             known = isinstance(error, LungLensError)
             if not known and not failures:
                 _log.exception("The hospital link met a fault, and will keep trying")
-            with suppress(DatabaseError):
+            with suppress(Error):
                 row.note(str(error) if known else f"An unexpected {type(error).__name__} occurred. See the log.")
             failures += 1
             # New work must not cut this pause short, but a corrected setting does.

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import template
 
+from lunglens.clinical import FIELD_LABELS, describe
 from lunglens.web.hospital import outbox
 from lunglens.web.hospital.models import Delivery, Destination, Link, Lookup
 from lunglens.web.hospital.overview import overview
@@ -12,15 +13,6 @@ from lunglens.web.models import Case
 
 register = template.Library()
 register.simple_tag(overview, name="link_overview")
-
-_SIGNS = {
-    "temperature": "Temperature {:g} °C",
-    "heart_rate": "Heart rate {:g}/min",
-    "breathing_rate": "Breathing rate {:g}/min",
-    "spo2": "SpO₂ {:g}%",
-    "systolic": "Systolic {:g} mmHg",
-    "diastolic": "Diastolic {:g} mmHg",
-}
 
 
 @register.simple_tag
@@ -50,5 +42,4 @@ def case_link(case: Case) -> dict[str, Any] | None:
 
 
 def _sign(name: str, value: float, time: str) -> tuple[str, datetime]:
-    text = _SIGNS[name].format(value) if name in _SIGNS else "On oxygen" if value else "On air"
-    return text, datetime.fromisoformat(time)
+    return f"{FIELD_LABELS[name]}: {describe(name, value)}", datetime.fromisoformat(time)
