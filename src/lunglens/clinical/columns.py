@@ -6,7 +6,9 @@ from lunglens.clinical.fields import FIELD_LABELS, INPUTS
 from lunglens.tables import Table, TableError, normalise_column
 
 _IDENTITY = {
-    "file": "file filename filepath path image imagename imagefile imagefilename imagepath imageid imageindex film xray",
+    "file": (
+        "file filename filepath path image imagename imagefile imagefilename imagepath imageid imageindex film xray"
+    ),
     "instance_uid": "instanceuid sopinstanceuid",
     "study_uid": "studyuid studyinstanceuid",
     "accession": "accession accessionnumber accessionno",
@@ -40,10 +42,15 @@ _FACTS = {
     "haemoptysis": "hemoptysis",
     "hiv": "hivstatus hivpositive hivtest hivresult",
     "immunocompromised": "immunosuppressed",
-    "earlier_tuberculosis": "earliertb previoustb priortb pasttb tbhistory historyoftb previoustuberculosis priortuberculosis",
+    "earlier_tuberculosis": (
+        "earliertb previoustb priortb pasttb tbhistory historyoftb previoustuberculosis priortuberculosis"
+    ),
     "tuberculosis_test": "tbtest xpert genexpert xpertresult",
     "covid_test": "covidpcr sarscov2",
-    "notes": "note clinicalnotes history clinicalhistory clinicaldetails indication symptoms complaint comment comments remarks",
+    "notes": (
+        "note clinicalnotes history clinicalhistory clinicaldetails "
+        "indication symptoms complaint comment comments remarks"
+    ),
 }
 _UNITS = {
     **dict.fromkeys(("percent", "pct", "bpm", "min", "permin", "breathsmin", "beatsmin", "mmhg", "yn", "yesno"), ""),

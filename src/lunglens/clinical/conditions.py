@@ -48,7 +48,7 @@ def parse_condition(text: str, names: Collection[str], words: Mapping[str, Colle
 
     def quantity(node: ast.expr) -> _Value:
         match node:
-            case ast.Name(name) if name not in words:
+            case ast.Name(name) if name not in words and name != "danger_signs":
                 return variable(name)
             case ast.Constant(int() | float() as number):
                 return lambda _: number

@@ -7,13 +7,11 @@ from lunglens.clinical.patient import Frozen, Patient
 from lunglens.clinical.rulebook import CHOICES, SECTIONS, Rulebook, Urgency, rulebook
 from lunglens.clinical.severity import Severity, cited, define, sentence, variables_for, without_notes
 
-__all__ = ["Guidance", "Urgency", "advise"]
-
 
 class Guidance(Frozen):
     """Whole sentences, the most pressing first. `specialty` is None when no referral follows.
 
-    `sources` covers the severity too. `notice` says what review the rules have had, and belongs wherever they are shown.
+    `sources` covers the severity too. `notice` says what review the rules have had; always show it.
     """
 
     next_action: str

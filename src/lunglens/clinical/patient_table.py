@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 
 from lunglens.clinical.columns import EXPECTED, Columns, identify_columns
@@ -68,7 +69,7 @@ class PatientTable:
         """The film's patient, or None if no row is theirs. Raises `TableError` if that is in doubt."""
         film = path_parts(file_name or "")
         label = repr(file_name) if file_name else "the film"
-        tags = {key: folded(value) for key in _KEYS if (value := getattr(header, key, None))}
+        tags = {key: folded(value) for key in _KEYS if not is_blank(value := getattr(header, key, None) or "")}
         rows = self._candidates(film, tags, header, label)
         if not rows:
             return None
@@ -91,11 +92,10 @@ class PatientTable:
         if named := self._rows_for_file(film):
             return self._by_file(named, film, tags, label)
         for key in _KEYS:
-            rows = [at for at in self._rows_by.get((key, tags[key]), ()) if key in tags] if key in tags else []
-            if key != "instance_uid":
-                # A row that names another file or another study is about that one.
-                narrower = _KEYS[: _KEYS.index(key)]
-                rows = [at for at in rows if not any(self._cell(at, other) for other in narrower if other in tags)]
+            rows = self._rows_by.get((key, tags[key]), []) if key in tags else []
+            # A row that names one study or one file is not about the patient's other films.
+            narrower = [other for other in _KEYS[: _KEYS.index(key)] if other in tags or key == "patient_id"]
+            rows = [at for at in rows if not any(self._cell(at, other) for other in narrower)]
             if key == "patient_id":
                 rows = [at for at in rows if not self._paths[at] and self._same_day(at, header, label)]
             if rows:
@@ -153,8 +153,6 @@ class PatientTable:
 
     def _age(self, at: int, header: "Header | None") -> float | None:
         """The age on the day of the film, if the row's date of birth settles it."""
-        from datetime import date
-
         born = self._date(at, "birth_date")
         taken = (header.study_date,) if header and header.study_date else self._date(at, "study_date")
         if len(born) != 1 or len(taken) != 1:

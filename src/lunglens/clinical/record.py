@@ -15,7 +15,8 @@ Source = Literal["options", "table", "header", "notes"]
 SOURCES: tuple[Source, ...] = get_args(Source)
 _CONFLICT = "Conflict in {field}: {kept} ({kept_source}) was used, not {other} ({other_source})."
 _IMPOSSIBLE = "An impossible value for {field} ({source}) was not used."
-SENTENCES = (_CONFLICT, _IMPOSSIBLE)
+_SET_ASIDE = "The notes give {field} as {value}, which seemed past, planned or someone else's and was not used."
+SENTENCES = (_CONFLICT, _IMPOSSIBLE, _SET_ASIDE)
 
 
 class Fact(Frozen):
@@ -69,6 +70,11 @@ def gather(options: Patient | None = None, row: Patient | None = None, header: "
         noted = read_notes("\n\n".join(texts), age)
         offered += [Fact(field=m.field, value=m.value, source="notes", phrase=m.phrase) for m in noted.mentions]
         conflicts += [_IMPOSSIBLE.format(field=FIELD_LABELS[field], source="notes") for field in noted.impossible]
+        conflicts += [
+            _SET_ASIDE.format(field=FIELD_LABELS[m.field], value=describe(m.field, m.value))
+            for m in noted.set_aside
+            if not any(m.field in fields for fields in typed.values())
+        ]
 
     kept: dict[str, Fact] = {}
     for fact in offered:

@@ -81,7 +81,7 @@ class Scale:
 
 @dataclass(frozen=True, eq=False)
 class Rulebook:
-    """`essentials` are the facts without which an illness is not called mild, as rules that hold when one is missing."""
+    """`essentials` are the facts without which an illness is not called mild, each holding when it is missing."""
 
     notice: str
     sources: Mapping[str, str]

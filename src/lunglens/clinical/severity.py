@@ -91,7 +91,7 @@ def _grade(patient: Patient, film: FilmFacts, book: Rulebook) -> Severity:
 
 
 def variables_for(patient: Patient, film: FilmFacts, book: Rulebook) -> tuple[dict[str, Any], dict[str, Score]]:
-    """Every name that a severity rule may use, and the scores that apply. A score's name stands for its lowest value."""
+    """Every name that a severity rule may use, and the scores that apply. A score stands for its lowest value."""
     variables = vars(patient) | film.variables()
     variables["age_months"] = None if patient.age is None else round(patient.age * 12, 3)
     define(book.terms, variables)

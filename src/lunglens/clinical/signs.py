@@ -26,7 +26,8 @@ _CANNOT = r"(?:unable to|inability to|not able to|cannot|can not|can'?t|won'?t|w
 
 SIGN_WORDS: dict[DangerSign, str] = {
     DangerSign.CANNOT_DRINK: (
-        rf"{_CANNOT} (?:(?:eat|feed) (?:or|and) )?(?:drink(?! (?:alcohol|milk|coffee))|(?:breast[ -]?)?feed|suck(?:le)?)"
+        rf"{_CANNOT} (?:(?:eat|feed) (?:or|and) )?"
+        rf"(?:drink(?! (?:alcohol|milk|coffee))|(?:breast[ -]?)?feed|suck(?:le)?)"
         r"|(?:not|stopped) (?:eating (?:or|and) )?(?:drinking|(?:breast[ -]?)?feeding|sucking)"
         r"(?! (?:alcohol|beer|wine|much|well|enough|as|in|at (?:\d|age)|\d))|refus(?:es|ing) (?:all )?(?:feeds|fluids)"
     ),
@@ -40,21 +41,29 @@ SIGN_WORDS: dict[DangerSign, str] = {
     ),
     DangerSign.LETHARGY: r"letharg(?:y|ic)|floppy|abnormally sleepy",
     DangerSign.REDUCED_CONSCIOUSNESS: (
-        r"unconscious(?:ness)?|(?:un|not |barely )(?:responsive(?! to (?!pain|voice|stim))|a?rousable)|coma(?:tose)?"
+        r"unconscious(?:ness)?|(?:un|not |barely )(?:responsive(?! to (?!pain|voice|stim))|a?rousable)"
+        r"|coma(?:tose)?(?! sc)"
         r"|obtunded|stupor(?:ous)?|drows(?:y|iness)|somnolen(?:t|ce)|(?:difficult|hard) to (?:wake|a?rouse)"
         r"|(?:reduced|decreased|depressed|impaired|altered) (?:level of )?(?:consciousness|gcs)"
-        r"|gcs(?: of|:)? ?(?:[3-9]|1[0-3])(?:/15)?|(?:only responds|responds only) to (?:pain|voice)|avpu:? ?[vpu]"
+        r"|(?:gcs|glasgow coma sc(?:ale|ore))(?: of| was|:)? ?(?:[3-9]|1[0-3])(?:/15)?"
+        r"|(?:only responds|responds only) to (?:pain|voice)|avpu:? ?[vpu]"
     ),
-    DangerSign.CYANOSIS: r"(?<!peripheral )(?<!peripherally )cyano(?:sis|sed|tic(?! heart))|blue lips|lips (?:are )?blue",
+    DangerSign.CYANOSIS: (
+        r"(?<!peripheral )(?<!peripherally )cyano(?:sis|sed|tic(?! heart))" r"|blue lips|lips (?:are )?blue"
+    ),
     DangerSign.GRUNTING: r"grunt(?:ing|s)?",
     DangerSign.STRIDOR: r"stridor",
-    DangerSign.APNOEA: r"(?<!sleep )apno?e(?:as?|ic)|stopped breathing|not breathing(?! (?:fast|well))|gasping",
+    DangerSign.APNOEA: (
+        r"(?<!sleep )(?<!night )apno?e(?:as?|ic)|stopped breathing" r"|not breathing(?! (?:fast|well))|gasping"
+    ),
     DangerSign.RESPIRATORY_DISTRESS: (
         r"severe (?:resp(?:iratory)? )?distress|(?<!chronic )resp(?:iratory)? (?:failure|arrest)"
         rf"|{_CANNOT} (?:speak|talk|complete|finish) (?:in )?(?:full |whole )?sentences"
     ),
     DangerSign.ARDS: r"ards|(?:acute|adult) respiratory distress syndrome",
-    DangerSign.SEPSIS: r"sepsis(?! (?:screen|work|six|bundle|pathway))|septica?emia|septic(?! (?:screen|work|arth|shock|emb))",
-    DangerSign.SHOCK: r"septic shock|(?<!electric )shock(?:ed)?",
+    DangerSign.SEPSIS: (
+        r"sepsis(?! (?:screen|work|six|bundle|pathway))" r"|septica?emia|septic(?! (?:screen|work|arth|shock|emb))"
+    ),
+    DangerSign.SHOCK: r"septic shock|(?<!electric )shock(?:ed(?! (?:by|to|at)))?",
 }
 """Regular expressions, matched as whole words in any letter case."""

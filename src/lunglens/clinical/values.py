@@ -13,8 +13,8 @@ MAX_AGE = 120
 
 _NUMBER = r"[+-]?(?:\d[\d.,]*|[.,]\d+)"
 _YEARS_IN = {
-    r"y|yrs?|years?|yo|y/o|y\.o\.?": 1,
-    r"m|mos?|mths?|mons?|months?|m/o|/12": 1 / 12,
+    r"y/o|y\.o\.?|y|yrs?|years?|yo": 1,
+    r"m/o|m|mos?|mths?|mons?|months?|/12": 1 / 12,
     r"w|wks?|weeks?|/52": 7 / 365.25,
     r"d|days?|/7|/365": 1 / 365.25,
     r"h|hrs?|hours?": 1 / 24 / 365.25,

@@ -40,6 +40,14 @@ def find_heading(records: Sequence[Record], expected: frozenset[str]) -> Heading
         return len(names & expected), extent(cells) >= usual and 2 * sum(map(bool, cells)) >= usual
 
     position = max(range(len(rows)), key=rank)
+    # Unquoted decimal commas make every row wider than its heading, and the first of them is no heading.
+    if position and not rank(position)[0] and _has_number(rows[position]):
+        above = rows[position - 1]
+        position -= sum(map(bool, above)) > 1 and not _has_number(above)
     width, body = len(rows[position]), rows[position:]
-    regular = sum(len(cells) == width for cells in body) / len(body) if width > 1 else 0
+    regular = sum(len(cells) == width for cells in body) ** 2 / len(body) if width > 1 else 0
     return Heading(position, (rank(position)[0], regular, width))
+
+
+def _has_number(cells: Sequence[str]) -> bool:
+    return any(cell.replace(".", "", 1).isdigit() for cell in cells)

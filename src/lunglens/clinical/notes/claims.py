@@ -17,7 +17,10 @@ class Kind(Enum):
 
 
 class Claim(NamedTuple):
-    """`value` is None for a number that no patient could have. `on_oxygen` goes with an SpO2 that says so."""
+    """`value` is None for a number that no patient could have.
+
+    `on_oxygen` goes with an SpO2 that says so, and `is_bound` marks a limit such as "over 30".
+    """
 
     start: int
     end: int
@@ -25,3 +28,4 @@ class Claim(NamedTuple):
     field: str
     value: Any
     on_oxygen: bool | None = None
+    is_bound: bool = False

@@ -42,11 +42,12 @@ _MEASURES = {
         rf"breaths{_A_MINUTE}",
     ),
     "spo2": _Measure(
-        r"s[pa] ?[o0]2|(?:(?:o2|oxygen) ?)?(?:sats|sat(?:ting|o2)|(?<!transferrin )(?<!iron )(?:de)?saturat(?:ions?|ing|ed|es))"
-        r"|(?:o2|oxygen) ?sat|pulse ox(?:imetry)?",
+        r"s[pa] ?[o0]2|(?:(?:o2|oxygen) ?)?(?:sats|sat(?:ting|o2)"
+        r"|(?<!transferrin )(?<!iron )(?:de)?saturat(?:ions?|ing|ed|es))"
+        r"(?: of oxygen)?|(?:o2|oxygen) ?sat|po ?2(?=[ :=]{1,3}\d\d(?:\.\d)? ?%)|pulse ox(?:imetry)?",
         r"%|percent",
         r"sat|desat\w{0,4}|hypox(?:ic|ia|a?emi[ac])|(?:o2|oxygen)(?: levels?)?(?=[ :=]{1,3}(?:[7-9]\d))",
-        rf"%(?= ?(?:on |in )?(?:{AIR})(?!\w)| on {OXYGEN_FLOW}(?!\w))",
+        rf"%(?= ?(?:on |in )?(?:{AIR})(?!\w)| on {OXYGEN_FLOW}(?!\w)| (?:s?po2|sats?|saturation)\b)",
     ),
     "blood_pressure": _Measure(
         r"blood[ _]pressure|n?i?bp|b/p",
@@ -59,20 +60,27 @@ _MEASURES = {
     "diastolic": _Measure(r"dbp|diastolic(?: bp| (?:blood )?pressure)?", r"mm ?hg"),
     "bun": _Measure(r"bun|urea nitrogen", r"mg/dl|mmol/l"),
     "urea": _Measure(r"urea", r"mg/dl|mmol(?:/l)?"),
-    "white_cells": _Measure(r"(?:wbcs?|wcc|white (?:blood )?cells?|leu[ck]ocytes?)(?: count)?", _COUNT_UNIT, number=_COUNT),
+    "white_cells": _Measure(
+        r"(?:wbcs?|wcc|white (?:blood )?cells?|leu[ck]ocytes?)(?: count)?", _COUNT_UNIT, number=_COUNT
+    ),
     "platelets": _Measure(r"(?:platelets?|plts?)(?: count)?", _COUNT_UNIT, number=_COUNT),
     "pf_ratio": _Measure(r"(?:pao2 ?[/:] ?fio2|p/f)(?: ratio)?", r"mm ?hg|kpa"),
-}  # fmt: skip
+}
 _FIELD_OF = {"bun": "urea", "blood_pressure": "systolic"}
 _FILLER = (
-    r"(?:[ :=(~,-]|\((?:\w{2,4}|%)\)|(?:is|was|were|are|of|at|to|up|down|from|now|today|currently|only|just|about|around|low|high"
-    r"|approx(?:imately)?|still|values?|levels?|reading|measured|recorded|had|has|as|dropp(?:ed|ing)|drops?|fell|falling|rose|spik(?:ed|ing)"
-    r"|(?:de|in)creased|remain(?:s|ed)|reach(?:ed|ing)|on (?:arrival|admission|presentation|(?:room )?air|ra))(?![a-z])){0,12}"
+    rf"(?:[ :=(~,-]|\((?:\w{{2,4}}|%|{AIR})\)"
+    rf"|(?:on (?:{OXYGEN_FLOW}|{OXYGEN_DEVICE}|oxygen)|nrb|nc|not above|in the|mid|initially|is"
+    rf"|was|were|are|of|at|to|up|down|from|now|today|currently|only|just|about|around|low|high"
+    r"|approx(?:imately)?|still|values?|levels?|reading|measured|recorded"
+    r"|had|has|as|dropp(?:ed|ing)|drops?|fell|falling|rose|spik(?:ed|ing)"
+    r"|(?:de|in)creased|remain(?:s|ed)|reach(?:ed|ing)|on (?:arrival|admission|presentation|(?:room )?air|ra))"
+    r"(?![a-z])){0,12}"
 )
 _BOUND = r"(?P<bound>(?P<under><|below|under|less than)|>|above|over|more than|[≤≥]|[<>]=)? ?"
 # What follows a number that measures something else: a date, a dose, a time.
 _NOT_OTHER = (
-    r"(?![.,:/]?\d)(?! ?(?:%|(?:days?|d|weeks?|wks?|months?|years?|yrs?|yo|hours?|hrs?|h|mins?|minutes|mg|mcg|g|kg|ml|l|lpm"
+    r"(?![.,:/]?\d)(?! ?(?:%|(?:days?|d|weeks?|wks?|months?|years?"
+    r"|yrs?|yo|hours?|hrs?|h|mins?|minutes|mg|mcg|g|kg|ml|l|lpm"
     r"|lit(?:re|er)s?|cm|mm|ms|am|pm|th|st|nd|rd)(?![a-z:]| ?\d))|-(?:day|week|month|year))"
 )
 _SUPPLY = re.compile(
@@ -80,6 +88,7 @@ _SUPPLY = re.compile(
     rf"({AIR}|{OXYGEN_FLOW}|{OXYGEN_DEVICE}|(?<=[a-z] )(?:oxygen|o2)(?! sat))(?!\w)",
     re.IGNORECASE,
 )
+_SUPPLY_BEFORE = re.compile(rf"(?:on |\()({AIR}|{OXYGEN_FLOW}|{OXYGEN_DEVICE}|oxygen)(?!\w)", re.IGNORECASE)
 _LATER = (
     r"[^\d.;]{0,40}?(?:(?<!\w)(?:now|today|currently|then|to|repeat)(?: (?:is|only|at|just))?:?|-?>|→) ?"
     r"|[^\d.;]{0,25}?(?:,| and| but) (?=[\d.,/]{2,7} ?(?:%|°?c)? (?:now|today|on |ra\b))"
@@ -129,6 +138,9 @@ def _claims(name: str, found: re.Match[str], is_first: bool) -> Iterator[Claim]:
     supply = None
     if name == "spo2" and (breathed := _SUPPLY.match(found.string, end)):
         end, supply = breathed.end(), on_oxygen(breathed[1])
+    elif name == "spo2" and (breathed := _SUPPLY_BEFORE.search(found.string, start, end)):
+        supply = on_oxygen(breathed[1])
+    is_bound = is_first and bool(found["bound"])
     for number in filter(None, (found["number"], found["upper"])):
         try:
             fields = read_input(name, f"{number} {found['unit'] or ''}")
@@ -137,10 +149,10 @@ def _claims(name: str, found: re.Match[str], is_first: bool) -> Iterator[Claim]:
                 yield Claim(start, end, Kind.MEASUREMENT, _FIELD_OF.get(name, name), None)
             return
         for field, value in fields.items():
-            if is_first and found["bound"] and found["bound"][-1] not in "≤≥=":
+            if is_bound and found["bound"][-1] not in "≤≥=":
                 # "SpO2 <90%" is taken as 89, so that it crosses the limit. A bound on the safe side says too little.
                 step = _STEP.get(field, 0)
                 if not step or (step < 0) != bool(found["under"]):
                     continue
                 value = round(value + step, 1)
-            yield Claim(start, end, Kind.MEASUREMENT, field, value, supply)
+            yield Claim(start, end, Kind.MEASUREMENT, field, value, supply, is_bound)

@@ -22,10 +22,14 @@ class Mention(NamedTuple):
 
 
 class Noted(NamedTuple):
-    """Where the notes disagree with themselves, the more worrying mention of a field comes first."""
+    """Where the notes disagree with themselves, the more worrying mention of a field comes first.
+
+    `set_aside` holds measurements that seemed past, planned or someone else's, for fields that have no other.
+    """
 
     mentions: tuple[Mention, ...]
     impossible: tuple[str, ...]
+    set_aside: tuple[Mention, ...]
 
 
 _ELSEWHERE = Scope.SUPPOSED | Scope.OTHER_PERSON
@@ -47,7 +51,10 @@ _WORRY: dict[str, Callable[[float], float]] = {
     **dict.fromkeys(("spo2", "diastolic", "white_cells", "platelets", "pf_ratio"), lambda value: -value),
     **dict.fromkeys(("urea", "symptom_weeks"), lambda value: value),
 }
-_SENTENCE_END = re.compile(r"(?<!\b[a-zA-Z]\.[a-zA-Z])(?<!\b[rR]esp)(?<!\b[tT]emp)(?<!approx)[.!](?: |(?=[A-Z][a-z]))|;|(?<=\w\?) (?=[A-Z]\w{3})")  # fmt: skip
+_SENTENCE_END = re.compile(
+    r"(?<!\b[a-zA-Z]\.[a-zA-Z])(?<!\b[rR]esp)(?<!\b[tT]emp)(?<!approx)[.!](?: |(?=[A-Z][a-z]))"
+    r"|;|(?<=\w\?) (?=[A-Z]\w{3})"
+)
 _LABELLED = re.compile(r"[\w /]{1,30}:")
 _CONTEXT = 30
 
@@ -56,12 +63,15 @@ def read_notes(text: str, age: float | None = None) -> Noted:
     """`age` is the patient's, if it is known from elsewhere. Time grows in step with the length of the text."""
     found: dict[str, list[tuple[Claim, str]]] = {}
     impossible: dict[str, None] = {}
+    aside: dict[str, Mention] = {}
     for sentence, inherited in _sentences(text):
-        for claim in _asserted(sentence, inherited):
-            if claim.value is None:
+        for claim, asserted in _weighed(sentence, inherited):
+            if asserted and claim.value is None:
                 impossible[claim.field] = None
-            else:
+            elif asserted:
                 found.setdefault(claim.field, []).append((claim, _phrase(sentence, claim)))
+            elif claim.kind is Kind.MEASUREMENT and claim.value is not None and not claim.is_bound:
+                aside.setdefault(claim.field, Mention(claim.field, claim.value, _phrase(sentence, claim)))
     if age is None and "age" in found:
         age = found["age"][0][0].value
     chosen = {field: _worst_first(field, claims) for field, claims in found.items()}
@@ -70,7 +80,7 @@ def read_notes(text: str, age: float | None = None) -> Noted:
     if "spo2" in chosen and (lowest := chosen["spo2"][0])[0].on_oxygen is not None:
         chosen["on_oxygen"] = [(lowest[0]._replace(value=lowest[0].on_oxygen), lowest[1])]
     mentions = [Mention(field, claim.value, phrase) for field, claims in chosen.items() for claim, phrase in claims]
-    return Noted(tuple(mentions), tuple(impossible))
+    return Noted(tuple(mentions), tuple(impossible), tuple(m for m in aside.values() if m.field not in found))
 
 
 def _sentences(text: str) -> Iterator[tuple[str, Scope]]:
@@ -92,13 +102,14 @@ def _sentences(text: str) -> Iterator[tuple[str, Scope]]:
                 yield sentence.strip(), Scope.ASSERTED if at else heading
 
 
-def _asserted(sentence: str, inherited: Scope) -> Iterator[Claim]:
+def _weighed(sentence: str, inherited: Scope) -> Iterator[tuple[Claim, bool]]:
+    """Each claim, after any denial, and whether it is about this patient now."""
     claims = sorted(
         [*find_statements(sentence), *find_measurements(sentence), *find_person(sentence)], key=lambda c: c.start
     )
     if not claims:
         return
-    for claim, scope in zip(claims, scopes(sentence, [(c.start, c.end) for c in claims], inherited), strict=True):
+    for claim, scope in zip(claims, scopes(sentence, claims, inherited), strict=True):
         if claim.kind is Kind.HISTORY and not scope & _PAST:
             continue
         if scope & Scope.DENIED and claim.kind not in (Kind.MEASUREMENT, Kind.IDENTITY):
@@ -110,8 +121,8 @@ def _asserted(sentence: str, inherited: Scope) -> Iterator[Claim]:
                 claim = claim._replace(value=True)
         elif scope & Scope.DENIED and claim.field == "temperature" and sentence[claim.start] in "fF":
             continue
-        if claim.value is not ... and not scope & _SILENCED_BY[claim.kind]:
-            yield claim
+        if claim.value is not ...:
+            yield claim, not scope & _SILENCED_BY[claim.kind]
 
 
 def _worst_first(field: str, claims: list[tuple[Claim, str]]) -> list[tuple[Claim, str]]:
@@ -127,7 +138,7 @@ def _worst_first(field: str, claims: list[tuple[Claim, str]]) -> list[tuple[Clai
 
 def _signs(claims: list[tuple[Claim, str]], age: float | None) -> list[tuple[Claim, str]]:
     """One mention of each sign. Past early childhood, "lethargy" is how notes say tiredness."""
-    signs = {}
+    signs: dict[tuple[DangerSign, ...], tuple[Claim, str]] = {}
     for claim, phrase in claims:
         tired = claim.value == (DangerSign.LETHARGY,) and age is not None and age >= 5
         if not (tired and "lethargic" not in phrase.lower()):

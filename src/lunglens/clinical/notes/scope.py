@@ -7,6 +7,11 @@ scope's end is unclear it closes early, since a sign wrongly denied does more ha
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from enum import Flag, auto
+from functools import reduce
+from operator import or_
+from typing import NamedTuple
+
+from lunglens.clinical.notes.claims import Claim, Kind
 
 
 class Scope(Flag):
@@ -22,7 +27,8 @@ class Scope(Flag):
 
 RELATIVE = (
     r"(?:grand)?(?:mother|father|son|daughter|parents?)|mum|mom|dad|brothers?|sisters?|siblings?|wife|husband|spouse"
-    r"|partner|uncle|aunt|cousin|friend|neighbou?r|colleague|co-?worker|room ?mate|cell ?mate|relatives?|family members?"
+    r"|partner|uncle|aunt|cousin|friend|neighbou?r|colleague"
+    r"|co-?worker|room ?mate|cell ?mate|relatives?|family members?"
 )
 COUNT = r"\d{1,3}(?:[.,]\d)?|an?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
 _AGO = r"(?:ago|earlier|back|previously)"
@@ -35,7 +41,10 @@ _DAYS_AGO = (
     rf"{_NOT_ONSET}(?:(?:{COUNT}|few) (?:days?|weeks?|wks?|months?) {_AGO}|yesterday|last (?:week|month|visit))"
     r"|(?<!from )(?<!below )(?<!above )baseline|usual(?:ly)?(?! (?:state|health))|normally"
 )
-_REPORTS = r"(?: \w+ly| also| has)? (?:report|say|said|state|notice|note|describe|brought|bring|think|feel|felt|tell|told|denie|found|call|(?:is )?(?:worrie|concern))"
+_REPORTS = (
+    r"(?: \w+ly| also| has)? (?:report|say|said|state|notice|note|describe|brought"
+    r"|bring|think|feel|felt|tell|told|denie|found|call|(?:is )?(?:worrie|concern))"
+)
 
 # In order of precedence. "skip" holds phrases that only look like cues.
 _CUES = {
@@ -43,19 +52,30 @@ _CUES = {
         r"(?:no|not|without(?: any)?) (?:\w+ )?(?:improv|chang|better|respon|relie|settl|resol|only|help|effect)\w{0,6}"
         r"|(?:not|cannot|can't) (?:be )?(?:ruled? out|excluded?)|as if|even if|previously (?:well|healthy|fit)"
         rf"|(?:by|per|according to|old|[0-9]yo) (?:the |his |her |their )?(?:{RELATIVE})(?! who)"
+        rf"|with (?:the |his |her |their )?(?:{RELATIVE})(?!,? (?:who|with|has|had|is|was|on)\b)"
+        r"|(?:unable|not able|fail\w{0,3}|struggling) to maintain"
         rf"|(?:{RELATIVE})(?={_REPORTS}| of )"
         r"|(?:days?|weeks?|wks?|months?|hours?|/7|/52|/12|recent|short|brief)'? ?(?:history|hx|h/o)"
         r"|history of present(?:ing)? \w+|(?:clinical )?history(?=:)"
     ),
-    "family": r"family (?:history|hx)|fhx?|f/h|(?:contacts?|exposure|exposed) (?:with|to|of)",
+    "family": (
+        r"family (?:history|hx)|fhx?|f/h|(?:contacts?|exposure|exposed) (?:with|to|of)"
+        r"|(?:lives|home|house) with (?:an?|someone)"
+    ),
     "relative": rf"(?:his|her|their) \d\d?[ -]years?[ -]old (?:{RELATIVE})|{RELATIVE}|maternal",
-    "denies": r"den(?:y|ies|ied|ying)|negative for|no (?:history|hx|h/o) of|never had",
-    "no": r"no|not|nil|never|neither|without|w/o|(?:free|absence) of|(?:does|did|is|was|has|have|had|do)n'?t|ruled out",
-    "if": (
-        r"if|unless|in case|in the event|(?:watch|monitor|observe|look)(?:ed|ing)?(?: out)? for|warn(?:ed|ing)"
+    "never": r"no (?:history|hx|h/o) of|never had",
+    "denies": r"den(?:y|ies|ied|ying)|negative for",
+    "no": r"no|nil|without|w/o|(?:free|absence) of|ruled out",
+    "not": r"not|never|neither|(?:does|did|is|was|has|have|had|do)n'?t",
+    "advice": (
+        r"(?:return|back|call|help|review|admit|escalate|refer) if"
+        r"|(?:watch|monitor|observe|look)(?:ed|ing)?(?: out)? for|warn(?:ed|ing)"
         r"|(?:return|come back|seek help) (?:for|when|with|should)|safety[ -]?net\w{0,4}|counsell?ed (?:on|about)"
     ),
-    "aim": r"target\w{0,3}|aim(?:ing)?|goal|keep|to maintain|titrate",
+    "if": (
+        r"if|unless|in case|in the event|should (?:he|she|they|there|the)"
+        r"|target\w{0,3}|aim(?:ing)?|goal|keep|to maintain|titrate"
+    ),
     "doubt": (
         r"rule[ -]out|r/o|exclude|query|possibl[ey]|suspect(?:ed)?|suspicion|consider|risk (?:of|for)|prevent\w{0,3}"
         r"|(?:screen|test|evaluate|assess|check)(?:ing|ed)? for|concern (?:for|of|about)|ddx|differential|whether"
@@ -66,11 +86,15 @@ _CUES = {
     "long_ago": _LONG_AGO,
     "days_ago": _DAYS_AGO,
     "now": r"now|today|currently|tonight|this (?:morning|evening)|on (?:exam\w{0,7}|arrival|admission)|o/e|obs|vitals",
+    "but": r"but|however",
     "turn": (
-        r"but|however|although|though|except|apart from|yet|present(?:s|ed|ing)|admitted|complain\w{1,3}|c/o|p/w"
+        r"although|though|except|apart from|yet|present(?:s|ed|ing)|admitted|complain\w{1,3}|c/o|p/w"
         r"|developed|new(?! (?:or|onset))|(?:and|,) (?:is|was|has|had|he|she)|(?:the )?(?:patient|pt|child|baby)"
     ),
-    "link": r"with|has|reports|in(?! (?:any|obvious|respiratory|septic|shock|severe))|despite|since|after|from|because|due|just|only",
+    "link": (
+        r"with|has|reports|in(?! (?:any|obvious|respiratory|septic|shock|severe))"
+        r"|despite|since|after|from|because|due|just|only"
+    ),
     "or": r"n?or",
     "and": r"and",
 }
@@ -83,9 +107,11 @@ _OPENS = {
     "family": Scope.OTHER_PERSON,
     "relative": Scope.OTHER_PERSON,
     "denies": Scope.DENIED,
+    "never": Scope.DENIED | Scope.HISTORY,
     "no": Scope.DENIED,
+    "not": Scope.DENIED,
     "if": Scope.SUPPOSED,
-    "aim": Scope.SUPPOSED,
+    "advice": Scope.SUPPOSED,
     "doubt": Scope.DOUBTED,
     "question": Scope.DOUBTED,
     "medical_history": Scope.HISTORY,
@@ -93,60 +119,112 @@ _OPENS = {
     "long_ago": Scope.LONG_AGO,
     "days_ago": Scope.DAYS_AGO,
 }
-_COVER_LISTS = frozenset({"denies", "if", "medical_history"})
+_COVER_LISTS = frozenset({"never", "denies", "advice", "medical_history"})
 _NEAR = Scope.DENIED | Scope.DOUBTED
+_PAST = Scope.HISTORY | Scope.LONG_AGO | Scope.DAYS_AGO
 _REACH = 40
 _TIME_AFTER = re.compile(
-    rf"(?:(?! (?:and|but|with|now|today|after|since|start\w+|began|which|that|following)\b)[^,;]){{0,30}}?"
-    rf"(?<!\w)(?:({_LONG_AGO})|{_DAYS_AGO})(?!\w)(?! (?:is |was |of )?\d)",
+    r"(?:(?! (?:and|but|with|now|today|after|since|start\w+|began"
+    r"|which|that|following|vs|from|compared)\b)[^,;(]){0,30}?"
+    rf"(?<!\w)(?:({_LONG_AGO})|(?!(?:usually|normally) \w)(?:{_DAYS_AGO}))(?!\w)(?!:? (?:is |was |of )?\d)",
     re.IGNORECASE,
 )
-# A description of the patient, as opposed to the name of a sign, starts a statement of its own after a comma.
-_DESCRIPTION = re.compile(r"(?!vomiting|grunting|indrawing)\w+(?:ed|ic|ile|sy|ive|ous|less|able|ing)\b|not\b|can", re.I)
+_GOING_ON = re.compile(
+    r" (?:now|today|tonight|this morning|since|(?:for|x) ?(?:\d|the (?:last|past)|an? |two|three))", re.I
+)
+# A description of the patient, as opposed to the name of a sign, starts a statement of its own.
+_DESCRIPTION = re.compile(r"\w+(?:ed|ic|ile|sy|py|ive|ous|less|able)\b|not\b|can|refus|won", re.IGNORECASE)
+_QUALIFIERS = re.compile(
+    r"(?:[ :?]|(?:an?|the|any|of|for|be|been|longer|more|early|new|active|severe|acute|developing|evolving|recurrent"
+    r"|(?:any )?(?:signs?|evidence|episodes?)|having|being|feeling)\b)*",
+    re.IGNORECASE,
+)
 
-Span = tuple[int, int]
+
+class _Opened(NamedTuple):
+    cue: str
+    covers_lists: bool
 
 
-def scopes(sentence: str, spans: Sequence[Span], inherited: Scope = Scope.ASSERTED) -> Iterator[Scope]:
-    """The scope of each span. Spans are in order, and cues inside them, as in "not feeding", do not count."""
-    events = list(_events(sentence, spans))
-    listed = _lists_closed_by_or([kind for kind, _, _ in events])
-    # Each open scope says whether it runs on past commas.
-    opened = dict.fromkeys(inherited, True)
-    last, joint = 0, ""
-    for at, (kind, start, end) in enumerate(events):
-        if kind == "span":
-            unjoined = joint == "span" and start - last < 4 and start >= last
-            restart = joint in ("comma", "and") and not listed[at] and _DESCRIPTION.match(sentence, start)
-            if unjoined or restart or start - last > _REACH:
-                _close(opened, _NEAR)
-            if unjoined and not opened.get(Scope.OTHER_PERSON) and sentence[start].isupper():
-                _close(opened, Scope.OTHER_PERSON)
-            scope = Scope.ASSERTED
-            for each in opened:
-                scope |= each
-            if time := _TIME_AFTER.match(sentence, end):
+class _Event(NamedTuple):
+    """A cue, or a claim. `listed` says whether only list items lie between it and a later "or"."""
+
+    kind: str
+    start: int
+    end: int
+    claim: Claim | None = None
+    listed: bool = False
+
+
+def scopes(sentence: str, claims: Sequence[Claim], inherited: Scope = Scope.ASSERTED) -> Iterator[Scope]:
+    """The scope of each claim. Claims are in order, and cues inside them, as in "not feeding", do not count."""
+    opened = dict.fromkeys(inherited, _Opened("heading", True))
+    previous = _Event("", 0, 0)
+    for event in _mark_lists(list(_events(sentence, claims))):
+        if event.claim:
+            _close(opened, _ended_before(sentence, event, previous, opened))
+            scope = reduce(or_, opened, Scope.ASSERTED)
+            if time := _TIME_AFTER.match(sentence, event.end):
                 scope |= Scope.LONG_AGO if time[1] else Scope.DAYS_AGO
             yield scope
-        elif kind in _OPENS:
-            # "Yesterday, T 39" and "FHx: TB, HIV" cover what follows; a time that ends a clause covers nothing more.
-            heading = sentence[end : end + 1] == ":" or (kind == "days_ago" and start == 0)
-            opened[_OPENS[kind]] = kind in _COVER_LISTS or heading or opened.get(_OPENS[kind], False)
-            if kind == "denies" and re.search("(?i)h", sentence[start:end]):
-                opened[Scope.HISTORY] = True
-        elif kind == "now":
-            opened.clear()
-        elif kind == "turn":
-            supposed = opened.get(Scope.SUPPOSED) and sentence[start:end].lower() not in ("but", "however")
-            _close(opened, ~Scope.SUPPOSED if supposed else ~Scope.ASSERTED)
-        elif kind in ("link", "skip"):
-            _close(opened, _NEAR)
-        elif kind in ("comma", "and"):
-            ended = _NEAR if kind == "and" else ~Scope.ASSERTED
-            for scope in [scope for scope, runs_on in opened.items() if scope & ended and not runs_on]:
-                if not (scope & _NEAR and listed[at]):
-                    del opened[scope]
-        last, joint = max(last, end), kind
+            # "History of cough and confusion" is the story of this illness.
+            if event.claim.kind is Kind.SYMPTOM and _cue(opened, Scope.HISTORY) == "history":
+                _close(opened, Scope.HISTORY)
+        elif event.kind in _OPENS:
+            # "Yesterday, T 39" and "FHx: TB, HIV" cover the list that follows them.
+            mark = sentence[event.end : event.end + 1]
+            heading = mark == ":" or (event.kind == "days_ago" and not event.start and mark == ",")
+            for scope in _OPENS[event.kind]:
+                if scope not in opened or not opened[scope].covers_lists:
+                    opened[scope] = _Opened(event.kind, event.kind in _COVER_LISTS or heading)
+        else:
+            _close(opened, _ended_by(event, previous, opened))
+        previous = event._replace(end=max(event.end, previous.end))
+
+
+def _ended_before(sentence: str, event: _Event, previous: _Event, opened: dict[Scope, _Opened]) -> Scope:
+    """The scopes that do not reach this claim, though no cue has closed them."""
+    assert event.claim is not None
+    ended, gap = Scope.ASSERTED, event.start - previous.end
+    if gap < 0:
+        return ended
+    apart = gap > _REACH or not _QUALIFIERS.fullmatch(sentence, previous.end, event.start)
+    next_item = previous.kind in ("comma", "and")
+    if gap > _REACH or (previous.claim and gap < 4):
+        ended |= _NEAR
+    if apart:
+        ended |= Scope.DOUBTED
+    if event.claim.kind in (Kind.ACUTE_SIGN, Kind.SYMPTOM) and _DESCRIPTION.match(sentence, event.start):
+        # "Not pale, cyanosed or drowsy" is one denial; "no fever, drowsy or confused" is not.
+        with_not = _cue(opened, Scope.DENIED) == "not"
+        if (next_item and not (with_not and event.listed)) or (apart and not with_not):
+            ended |= _NEAR | Scope.HISTORY
+    if _GOING_ON.match(sentence, event.end):
+        ended |= _PAST | (Scope.DENIED if next_item and not event.listed else Scope.ASSERTED)
+    if event.claim.kind is Kind.MEASUREMENT and not event.claim.is_bound:
+        if previous.kind == "comma":
+            ended |= Scope.SUPPOSED
+        elif previous.claim and previous.claim.kind is not Kind.MEASUREMENT:
+            ended |= Scope.OTHER_PERSON
+    return ended
+
+
+def _ended_by(event: _Event, previous: _Event, opened: dict[Scope, _Opened]) -> Scope:
+    if event.kind in ("now", "but"):
+        return ~Scope.ASSERTED
+    if event.kind == "turn":
+        return ~Scope.SUPPOSED
+    if event.kind in ("link", "skip"):
+        return _NEAR
+    if event.kind not in ("comma", "and"):
+        return Scope.ASSERTED
+    kept = reduce(or_, (scope for scope in opened if opened[scope].covers_lists), Scope.ASSERTED)
+    if event.listed:
+        kept |= _NEAR | Scope.SUPPOSED
+    # "Yesterday T 39, RR 30" goes on; "yesterday he fell, sats 85%" does not.
+    if previous.claim and previous.claim.kind is Kind.MEASUREMENT and _cue(opened, Scope.DAYS_AGO):
+        kept |= Scope.DAYS_AGO
+    return (_NEAR if event.kind == "and" else ~Scope.ASSERTED) & ~kept
 
 
 def heading_scope(line: str) -> Scope:
@@ -157,29 +235,33 @@ def heading_scope(line: str) -> Scope:
     return scope
 
 
-def _close(opened: dict[Scope, bool], ended: Scope) -> None:
+def _cue(opened: dict[Scope, _Opened], scope: Scope) -> str:
+    return opened[scope].cue if scope in opened else ""
+
+
+def _close(opened: dict[Scope, _Opened], ended: Scope) -> None:
     for scope in [scope for scope in opened if scope & ended]:
         del opened[scope]
 
 
-def _events(sentence: str, spans: Iterable[Span]) -> Iterator[tuple[str, int, int]]:
+def _events(sentence: str, claims: Iterable[Claim]) -> Iterator[_Event]:
     cues = _CUE.finditer(sentence)
     cue = next(cues, None)
     covered = 0
-    for start, end in (*spans, (len(sentence) + 1, 0)):
-        while cue and cue.start() < start:
+    for claim in (*claims, None):
+        while cue and (claim is None or cue.start() < claim.start):
             if cue.start() >= covered:
-                yield cue.lastgroup or "", *cue.span()
+                yield _Event(cue.lastgroup or "", *cue.span())
             cue = next(cues, None)
-        if end:
-            yield "span", start, end
-            covered = max(covered, end)
+        if claim:
+            yield _Event("claim", claim.start, claim.end, claim)
+            covered = max(covered, claim.end)
 
 
-def _lists_closed_by_or(kinds: Sequence[str]) -> list[bool]:
-    """For each event, whether only list items lie between it and an "or", as in "no fever, cough or sputum"."""
-    listed, ahead = [], False
-    for kind in reversed(kinds):
-        ahead = kind == "or" or (ahead and kind in ("span", "comma", "slash"))
-        listed.append(ahead)
-    return listed[::-1]
+def _mark_lists(events: Sequence[_Event]) -> Iterable[_Event]:
+    marked: list[_Event] = []
+    ahead = False
+    for event in reversed(events):
+        ahead = event.kind == "or" or (ahead and event.kind in ("claim", "comma", "slash"))
+        marked.append(event._replace(listed=True) if ahead else event)
+    return reversed(marked)
