@@ -32,10 +32,10 @@ def readings(options, rows):
 def extent(options):
     """Measured extent against radiologists' scores (0 to 8), at several levels of heat."""
     print("splits     films  level  Spearman  mean error in points of 8")
-    for splits in (("train", "val"), ("test",)):
+    for splits in (("train", "val"), (options.split,)):
         pairs = readings(options, manifest(options.data, lambda row: row["extent_score"], splits, options.films))
         scores = np.array([float(row["extent_score"]) for row, _ in pairs])
-        for level in (0.25, 0.5, 0.75) if "train" in splits else (None,):
+        for level in (0.25, 0.35, 0.5) if "train" in splits else (None,):
             measured = np.array([_extent(reading, level) for _, reading in pairs])
             rank, error = spearmanr(measured, scores).statistic, np.abs(8 * measured - scores).mean()
             print(f"{'+'.join(splits):10} {len(pairs):5}  {level or 'used':>5}  {rank:8.2f}  {error:.1f}")

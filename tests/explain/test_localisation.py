@@ -6,7 +6,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import ndimage
 
 from lunglens.explain import Tier, divide_lungs, localise
-from lunglens.explain.localisation import _patches
+from lunglens.explain.patches import patches_of
 from lunglens.findings import Zone
 from lunglens.imaging.geometry import Geometry
 from tests.reading.synthetic import heat, lungs
@@ -58,6 +58,13 @@ def test_a_small_second_lesion_keeps_its_zone():
     assert localise(grid, BOTH, GEOMETRY).involved == {Zone.RIGHT_LOWER, Zone.LEFT_MIDDLE}
 
 
+def test_disease_that_joins_across_the_midline_gets_a_box_on_each_side():
+    grid = np.zeros((14, 14), np.float32)
+    grid[9:12, 2:12] = 0.9
+    right, left = sorted(localise(grid, BOTH, GEOMETRY).boxes)
+    assert right[0] + right[2] == pytest.approx(0.5) == left[0]
+
+
 def test_attention_on_the_lettering_is_a_warning_and_no_zone():
     grid = np.zeros((14, 14), np.float32)
     grid[:2, 12:] = 0.9
@@ -92,6 +99,13 @@ def test_an_off_centre_patient_is_split_at_the_mediastinum():
     assert localise(grid, divide_lungs(mask), GEOMETRY).involved == {Zone.RIGHT_MIDDLE}
 
 
+def test_a_speck_beside_the_only_lung_is_not_the_other_lung():
+    mask = lungs(sides=["right"])
+    mask[15:40, 1:3] = mask[53:, 10:20] = 1
+    fields, clean = divide_lungs(mask), divide_lungs(lungs(sides=["right"]))
+    np.testing.assert_array_equal(fields.zones, clean.zones)
+
+
 def test_outlines_that_touch_are_two_lungs():
     mask = np.zeros((56, 56), np.float32)
     mask[8:48, 10:50] = 1
@@ -104,7 +118,7 @@ def test_outlines_that_touch_are_two_lungs():
 def test_patches_agree_with_scipy(mask):
     labels, count = ndimage.label(mask)
     expected = {(labels == label).tobytes() for label in range(1, count + 1)}
-    assert {patch.tobytes() for patch in _patches(mask)} == expected
+    assert {patch.tobytes() for patch in patches_of(mask)} == expected
 
 
 @given(*[arrays(np.float32, (7, 7), elements=st.floats(0, 1, width=32))] * 2, st.integers(0, 3))

@@ -34,6 +34,11 @@ def test_a_lesion_that_fades_but_is_still_flagged_has_not_resolved():
     assert "faint" in change.notes[0]
 
 
+@pytest.mark.parametrize(("before", "after", "trend"), [(0.3, 0.45, "unchanged"), (0.45, 0.95, "worse")])
+def test_crossing_a_threshold_by_a_little_is_not_a_change(before, after, trend):
+    assert film("left_middle", strength=after).change_since(film("left_middle", strength=before)).trend == trend
+
+
 def test_two_faint_maps_show_no_change():
     change = film("left_lower", strength=0.1).change_since(film("right_upper", strength=0.1))
     assert change.trend == "unchanged"

@@ -4,11 +4,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 
-from lunglens.explain.localisation import Localisation
+from lunglens.explain.localisation import Localisation, Tier
 from lunglens.findings import Zone
 
-ZONE_STEP = 0.25
-"""A zone's involved share must move this far to count, since position and exposure move it too."""
+ZONE_STEP = 0.2
+"""A zone's mean heat must move this far to count, since position and exposure move it too."""
 
 
 class Trend(StrEnum):
@@ -63,16 +63,19 @@ def _present(localisation: Localisation) -> bool:
 
 
 def _zone_change(zone: Zone, before: Localisation, after: Localisation) -> ZoneChange:
+    trend = Trend.UNCHANGED
+    if _holds_more(zone, after, before):
+        trend = Trend.WORSE if zone in before.involved else Trend.NEW
+    elif _holds_more(zone, before, after):
+        trend = Trend.BETTER if zone in after.involved else Trend.RESOLVED
     was, now = (film.zones[zone].share if _present(film) else 0.0 for film in (before, after))
-    # Any trace on the other film means that a lesion only crossed a zone's edge or a threshold.
-    if zone in after.involved - before.involved and not was:
-        trend = Trend.NEW
-    elif zone in before.involved - after.involved and not now:
-        trend = Trend.RESOLVED
-    elif abs(now - was) >= ZONE_STEP:
-        trend = Trend.WORSE if now > was else Trend.BETTER
-    else:
-        trend = Trend.UNCHANGED
-    # A faint map is measured against its own peak, so it cannot show more disease than the other film does.
-    more, less = (after, before) if trend in (Trend.NEW, Trend.WORSE) else (before, after)
-    return ZoneChange(was, now, Trend.UNCHANGED if more.faint and _present(less) else trend)
+    return ZoneChange(was, now, trend)
+
+
+def _holds_more(zone: Zone, film: Localisation, other: Localisation) -> bool:
+    if zone not in film.involved:
+        return False
+    here, there = film.zones[zone], other.zones[zone]
+    # A small lesion barely moves the mean, so it counts when it is clear here and there is no trace of it there.
+    distinct = here.tier in (Tier.MODERATE, Tier.HIGH) and there.tier is Tier.NONE
+    return not _present(other) or distinct or here.heat - there.heat >= ZONE_STEP

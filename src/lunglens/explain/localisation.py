@@ -8,6 +8,7 @@ from types import MappingProxyType
 import numpy as np
 from numpy.typing import NDArray
 
+from lunglens.explain.patches import patches_of
 from lunglens.explain.zones import GRID, LungFields
 from lunglens.findings import Zone
 from lunglens.imaging.geometry import Box, Geometry, resize_map
@@ -25,8 +26,8 @@ class Tier(StrEnum):
 TIER_LEVELS = {Tier.LOW: 0.25, Tier.MODERATE: 0.5, Tier.HIGH: 0.75}
 """The heat at which each tier starts, on every film and for every model."""
 
-INVOLVED_LEVEL = 0.5
-"""Lung counts as involved from this heat."""
+INVOLVED_LEVEL = 0.35
+"""Lung counts as involved from this heat. Lower names too many zones, and higher underrates the extent."""
 
 _ZONE_SHARE = 0.15
 _TIER_SHARE = 0.05
@@ -39,10 +40,11 @@ _ZONES = tuple(Zone)
 
 @dataclass(frozen=True)
 class ZoneAttention:
-    """The highest tier that a zone reaches, and the share of its lung that is involved."""
+    """The highest tier that a zone reaches, the share of its lung that is involved, and its mean heat."""
 
     tier: Tier
     share: float
+    heat: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -82,14 +84,22 @@ def localise(
         for index in np.flatnonzero(shares(values >= start) >= _TIER_SHARE).tolist():
             tiers[index] = tier
 
+    def attention(share: NDArray[np.float64]) -> Mapping[Zone, ZoneAttention]:
+        means = np.bincount(zone_of, values, len(_ZONES)) / areas
+        return MappingProxyType(
+            dict(zip(_ZONES, map(ZoneAttention, tiers, share.tolist(), means.tolist()), strict=True))
+        )
+
     peak = float(grid.max())
     if not flagged or peak <= 0:
-        return Localisation(_attention(tiers, shares(values >= level)), faint=flagged)
+        return Localisation(attention(shares(values >= level)), faint=flagged)
 
-    patches = [patch for patch in _patches(grid >= level) if patch.sum() >= _MIN_CELLS]
+    patches = [patch for patch in patches_of(grid >= level) if patch.sum() >= _MIN_CELLS]
     faint = not patches
     if faint:
-        patches = [patch for patch in _patches(grid >= _FAINT_SHARE_OF_PEAK * peak) if grid[patch].max() == peak][:1]
+        patches = [patch for patch in patches_of(grid >= _FAINT_SHARE_OF_PEAK * peak) if grid[patch].max() == peak][:1]
+    else:
+        patches = [part for patch in patches for part in _by_side(patch, fields)]
     patches.sort(key=lambda patch: -float(grid[patch].sum()))
     marked = np.logical_or.reduce(patches)
     share = shares(marked[fields.inside])
@@ -106,7 +116,7 @@ def localise(
         tiers[index] = Tier.LOW if tiers[index] is Tier.NONE else tiers[index]
 
     return Localisation(
-        zones=_attention(tiers, share),
+        zones=attention(share),
         involved=frozenset(_ZONES[index] for index in involved),
         extent=float(marked[fields.inside].mean()),
         boxes=tuple(geometry.box_to_image(_bounds(patch)) for patch in patches[:_MAX_BOXES]),
@@ -115,8 +125,10 @@ def localise(
     )
 
 
-def _attention(tiers: list[Tier], shares: NDArray[np.float64]) -> Mapping[Zone, ZoneAttention]:
-    return MappingProxyType(dict(zip(_ZONES, map(ZoneAttention, tiers, shares.tolist()), strict=True)))
+def _by_side(patch: NDArray[np.bool_], fields: LungFields) -> list[NDArray[np.bool_]]:
+    """Disease in both lungs often joins across the midline, and still deserves a box on each side."""
+    left = patch & (fields.zones >= _ZONES.index(Zone.LEFT_UPPER))
+    return [left, patch & ~left] if 0.2 < left.sum() / patch.sum() < 0.8 else [patch]
 
 
 def _widen(mask: NDArray[np.bool_], cells: int) -> NDArray[np.bool_]:
@@ -132,25 +144,3 @@ def _bounds(patch: NDArray[np.bool_]) -> Box:
     top, bottom = np.flatnonzero(patch.any(axis=1))[[0, -1]].tolist()
     left, right = np.flatnonzero(patch.any(axis=0))[[0, -1]].tolist()
     return left / GRID, top / GRID, (right + 1 - left) / GRID, (bottom + 1 - top) / GRID
-
-
-def _patches(mask: NDArray[np.bool_]) -> list[NDArray[np.bool_]]:
-    """The connected parts of a mask. Flooding one big integer, a bit per cell, spares the import of SciPy."""
-    rows, columns = mask.shape
-    # A blank column stops the flood from wrapping round into the next row.
-    stride = columns + 1
-    padded = np.zeros((rows, stride), bool)
-    padded[:, :columns] = mask
-    packed = np.packbits(padded, bitorder="little")
-    remaining = int.from_bytes(packed.tobytes(), "little")
-    patches = []
-    while remaining:
-        patch, grown = 0, remaining & -remaining
-        while grown != patch:
-            patch = grown
-            grown = (patch | patch << 1 | patch >> 1 | patch << stride | patch >> stride) & remaining
-        remaining ^= patch
-        bits = np.frombuffer(patch.to_bytes(len(packed), "little"), np.uint8)
-        cells = np.unpackbits(bits, count=padded.size, bitorder="little")
-        patches.append(cells.reshape(padded.shape)[:, :columns].astype(bool))
-    return patches

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lunglens.explain.patches import patches_of
 from lunglens.imaging.geometry import resize_map
 
 GRID = 56
@@ -13,6 +14,7 @@ GRID = 56
 _VALLEY_DEPTH = 0.25
 _HALF_MEDIASTINUM = 2
 _SHRUNKEN = 0.5
+_SPECK = 0.15
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +34,10 @@ def divide_lungs(lungs: NDArray[np.floating]) -> LungFields:
     Both sides share the same thirds, so an opaque base does not move the zones above it.
     """
     inside = resize_map(lungs, (GRID, GRID)) > 0.5
-    if not inside.any():
-        inside = np.ones_like(inside)
+    # A speck in the armpit or the bowel gas would pass for a second lung, or stretch the thirds.
+    parts = patches_of(inside) or [np.ones_like(inside)]
+    least = _SPECK * max(map(np.count_nonzero, parts))
+    inside = np.logical_or.reduce([part for part in parts if np.count_nonzero(part) >= least])
     profile = inside.sum(axis=0)
     midline = _midline(profile)
 
