@@ -13,7 +13,7 @@ from lunglens.imaging import load
 from tests.web.postgres import missing
 from tests.web.test_reports import text_of
 
-PATIENCE = 120_000
+PATIENCE = 60_000
 
 
 @pytest.fixture

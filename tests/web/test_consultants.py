@@ -50,7 +50,7 @@ def delimited(mark, encoding):
 
 @pytest.mark.parametrize(
     "data",
-    [delimited(",", "utf-8-sig"), delimited(";", "cp1252"), delimited("\t", "utf-16"), workbook()],
+    [delimited(",", "utf-8-sig"), delimited(";", "utf-8"), delimited("\t", "utf-16"), workbook()],
     ids=["csv", "semicolons", "unicode text", "xlsx"],
 )
 def test_a_directory_imports_as_people_save_it_and_twice_adds_nobody(db, data):

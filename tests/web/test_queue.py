@@ -1,4 +1,3 @@
-import ctypes
 import os
 import shutil
 import sqlite3
@@ -19,16 +18,9 @@ from lunglens.web.extensions import reading_stored
 from lunglens.web.models import Case, Priority
 from lunglens.web.sandbox import JobFailed, Sandbox
 from tests.reading.synthetic import make_reading
+from tests.web.poison import crash_on_poison
 
 pytestmark = pytest.mark.django_db
-read_film = tasks.read_film
-
-
-def crash_on_poison(film, name, *rest):
-    """Stands where a decoder with a memory fault would."""
-    if name == "poison.dcm":
-        ctypes.string_at(0)
-    return read_film(film, name, *rest)
 
 
 def outcomes():

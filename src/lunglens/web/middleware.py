@@ -6,7 +6,7 @@ from urllib.parse import urlencode, urlsplit
 
 from django.contrib.auth.middleware import LoginRequiredMiddleware
 from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.urls import reverse
 from django.utils import timezone
@@ -21,7 +21,7 @@ POLICY = "default-src 'self'; img-src 'self' data: blob:; base-uri 'none'; form-
 def private_pages(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
     def respond(request: HttpRequest) -> HttpResponse:
         if "%00" in request.META.get("QUERY_STRING", "") or "\0" in request.path:
-            return HttpResponse("The address holds a null character.", status=400, content_type="text/plain")
+            return JsonResponse({"detail": "The address holds a null character."}, status=400)
         with timezone.override(Site.current().time_zone):
             response = get_response(request)
         # A shared clinic computer must keep no film or report after its user logs out.
