@@ -14,6 +14,7 @@ def main() -> None:
     parser.add_argument("image", type=Path, metavar="IMAGE")
     parser.add_argument("--repeats", type=int, default=30)
     parser.add_argument("--name", default="Okoro, Ada", help="A name in another script needs the system's fonts.")
+    parser.add_argument("--model", type=Path)
     parser.add_argument("--cpu", action="store_true", help="Count CPU time, for a machine that is not idle.")
     arguments = parser.parse_args()
     clock = time.process_time if arguments.cpu else time.perf_counter
@@ -28,7 +29,7 @@ def main() -> None:
         times = []
         for number in range(arguments.repeats + 1):
             # A new reading and new text each time, or caches would be all that is timed. The first includes imports.
-            reading = lunglens.read(arguments.image, age=30 + number % 60, spo2=92, breathing_rate=24)
+            reading = lunglens.read(arguments.image, model=arguments.model, age=30 + number % 60, spo2=92)
             start = clock()
             step(reading, {"Patient": arguments.name, "Case": str(number)})
             times.append((clock() - start) * 1000)

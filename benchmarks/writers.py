@@ -53,11 +53,11 @@ def described_films(data: Path, count: int, model: Path | None) -> list[tuple[Re
     return films
 
 
-def embed(texts: list[str]) -> np.ndarray:
+def embed(texts: list[str], name: str) -> np.ndarray:
     import torch
     from transformers import AutoModel, AutoTokenizer
 
-    tokenizer, encoder = AutoTokenizer.from_pretrained(ENCODER), AutoModel.from_pretrained(ENCODER)
+    tokenizer, encoder = AutoTokenizer.from_pretrained(name), AutoModel.from_pretrained(name)
     with torch.inference_mode():
         states = [encoder(**tokenizer(text, truncation=True, max_length=256, return_tensors="pt"))[0] for text in texts]
     vectors = np.stack([state[0].mean(0).numpy() for state in states])
@@ -69,7 +69,7 @@ def states_probability(text: str, reading: Reading) -> bool:
     return bool(re.search(rf"(?<![\d.]){whole_percent(finding.probability).lstrip('<>')} ?(%|percent)", text))
 
 
-def measure(name: str, films: list[tuple[Reading, str]], show: bool) -> str:
+def measure(name: str, films: list[tuple[Reading, str]], encoder: str, show: bool) -> str:
     writer = get_writer(name)
     finals, raws, succeeded, drafted = [], [], [], []
     for reading, _ in films:
@@ -83,7 +83,7 @@ def measure(name: str, films: list[tuple[Reading, str]], show: bool) -> str:
         drafted += report.drafted
     for sentence in drafted if show else ():
         print(f"  {'kept' if sentence.kept else sentence.problem or 'true, but not needed'}: {sentence.text}")
-    reference, final, raw = np.split(embed([*(text for _, text in films), *finals, *raws]), 3)
+    reference, final, raw = np.split(embed([*(text for _, text in films), *finals, *raws], encoder), 3)
     right = [np.mean([states_probability(t, r) for t, (r, _) in zip(x, films, strict=True)]) for x in (raws, finals)]
     cells = [
         *(f"{(texts * reference).sum(1).mean():.2f}" for texts in (raw, final)),
@@ -101,10 +101,11 @@ def main() -> None:
     parser.add_argument("--writers", nargs="+", default=["built-in"])
     parser.add_argument("--films", type=int, default=50)
     parser.add_argument("--model", type=Path)
+    parser.add_argument("--encoder", default=ENCODER, help="The model whose embeddings are compared.")
     parser.add_argument("--show", action="store_true", help="Print each generated sentence and its verdict.")
     arguments = parser.parse_args()
     films = described_films(arguments.data, arguments.films, arguments.model)
-    lines = [measure(name, films, arguments.show) for name in arguments.writers]
+    lines = [measure(name, films, arguments.encoder, arguments.show) for name in arguments.writers]
     columns = ("cos draft", "cos final", "cos other", "succeeded", "prob draft", "prob final", "verified", "kept")
     print(f"{'writer':40}{'films':>6}" + "".join(f"{column:>11}" for column in columns), *lines, sep="\n")
 

@@ -1,4 +1,5 @@
 import io
+import os
 from concurrent.futures import ThreadPoolExecutor
 from datetime import datetime
 
@@ -61,9 +62,10 @@ def test_typst_markup_in_user_text_is_printed_as_typed():
 
 
 @pytest.mark.parametrize("name", ["Иванов", "Nguyễn", "王小明", "김민준", "ሰላም", "สมชาย"])
-def test_a_name_in_any_script_is_printed_or_spelt_out_and_never_dropped(name):
-    expected = name if _prints(name, True) else "".join(f"[U+{ord(letter):04X}]" for letter in name)
-    assert expected in printed(report(make_reading(header=Header(patient_name=name), image=False)))
+def test_a_name_in_any_script_is_printed(name):
+    if not _prints(name, True) and os.environ.get("CI") != "true":
+        pytest.skip("needs the Noto fonts (fonts-noto-core, fonts-noto-cjk)")
+    assert name in printed(report(make_reading(header=Header(patient_name=name), image=False)))
 
 
 def test_a_character_that_no_font_has_is_spelt_out():

@@ -103,7 +103,7 @@ def _read(path: Path) -> Catalogue:
     language, wording = content.get("language"), content.get("wording", False)
     and_before = content.get("and_before", {})
     tables = isinstance(wording, dict) and isinstance(and_before, dict)
-    if not isinstance(language, str) or not re.fullmatch("[a-z]{2,3}", language) or not tables:
+    if not isinstance(language, str) or not re.fullmatch("[A-Za-z]{2,3}", language) or not tables:
         raise ReportError(f'The catalogue {path} needs a code, such as language = "fr", and a [wording] table.')
     for english, translated in [*wording.items(), *(("{first} and {last}", one) for one in and_before.values())]:
         if not isinstance(translated, str):
@@ -111,4 +111,4 @@ def _read(path: Path) -> Catalogue:
         if translated.strip() and set(_SLOT.findall(english)) != set(_SLOT.findall(translated)):
             raise ReportError(f"In {path}, the translation of {english!r} does not have the same {{slots}}.")
     translated_only = {english: translated for english, translated in wording.items() if translated.strip()}
-    return Catalogue(language, translated_only, str(content.get("notice", "")), and_before)
+    return Catalogue(language.lower(), translated_only, str(content.get("notice", "")), and_before)
