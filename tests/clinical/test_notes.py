@@ -81,3 +81,15 @@ def test_real_notes_agree_with_the_ages_recorded_beside_them(data_folder):
     agree = [abs(noted - recorded) <= 1 for noted, recorded in pairs if noted is not None]
     assert len(agree) >= 30
     assert sum(agree) / len(agree) >= 0.9
+
+
+def test_wrapped_lines_and_answers_under_their_labels():
+    notes = "On arrival in the department she looked tired, and her sats were\n88% on air.\nRR:\n32\nHaemoptysis:\nNo"
+    assert facts(notes) == {"spo2": 88, "on_oxygen": False, "breathing_rate": 32, "haemoptysis": False}
+    assert facts("no wheeze\nconfusion") == {"confusion": True}
+
+
+def test_a_value_that_was_set_aside_is_shown():
+    record = gather(Patient(notes="SpO2 was 85% last week"))
+    assert record.patient.spo2 is None
+    assert record.conflicts[0].startswith("The notes give SpO2 as 85%, which seemed past")

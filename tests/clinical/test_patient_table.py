@@ -154,3 +154,8 @@ def test_no_film_gets_the_row_of_another(films, kept):
             assert spo2(patients, film) == 90 + at
         except TableError as error:
             assert "fit" in str(error)
+
+
+def test_a_total_under_the_rows_is_no_patient():
+    patients = table("file,spo2\na,9.0E+01\nb,95\nTotal,185\n")
+    assert (len(patients), spo2(patients, "a")) == (2, 90)

@@ -3,6 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any, Self
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
 
 _STUDY_KEYS = ("instance_uid", "study_uid", "accession")
 _KEYS = (*_STUDY_KEYS, "patient_id")
+_SUMMARIES = ("total", "totals", "sum", "mean", "average")
 
 
 class PatientTable:
@@ -28,6 +30,8 @@ class PatientTable:
     """
 
     def __init__(self, table: Table) -> None:
+        if table.rows and table.rows[-1].cells[0].lower().rstrip(":") in _SUMMARIES:
+            table = replace(table, rows=table.rows[:-1])
         columns = identify_columns(table)
         self._table = table
         self.ignored = columns.ignored

@@ -64,6 +64,9 @@ SIGN_WORDS: dict[DangerSign, str] = {
     DangerSign.SEPSIS: (
         r"sepsis(?! (?:screen|work|six|bundle|pathway))" r"|septica?emia|septic(?! (?:screen|work|arth|shock|emb))"
     ),
-    DangerSign.SHOCK: r"septic shock|(?<!electric )shock(?:ed(?! (?:by|to|at)))?",
+    DangerSign.SHOCK: (
+        r"septic shock|(?:bp|blood pressure) unrecordable|unrecordable (?:bp|blood pressure)"
+        r"|(?<!electric )shock(?:ed(?! (?:by|to|at)))?"
+    ),
 }
 """Regular expressions, matched as whole words in any letter case."""

@@ -11,7 +11,7 @@ from lunglens.tables.cells import is_blank, parse_number, parse_yes_no, quoted
 MAX_NOTES = 100_000
 MAX_AGE = 120
 
-_NUMBER = r"[+-]?(?:\d[\d.,]*|[.,]\d+)"
+_NUMBER = r"[+-]?(?:\d[\d.,]*|[.,]\d+)(?:e[+-]\d\d?)?"
 _YEARS_IN = {
     r"y/o|y\.o\.?|y|yrs?|years?|yo": 1,
     r"m/o|m|mos?|mths?|mons?|months?|/12": 1 / 12,
@@ -239,7 +239,7 @@ def blood_pressure(text: str) -> dict[str, float]:
 
 def saturation(text: str) -> dict[str, float | bool | None]:
     """SpO2 and, from "88% on 2L" or "97 RA", what the patient was breathing."""
-    parts = re.fullmatch(r"([\d.,]+ ?%?) ?((?!percent|pc)[a-z(].*|(?<=[ %])\d.*)", _plain(text))
+    parts = re.fullmatch(r"([\d.,]+ ?%?) ?((?!percent|pc|e[+-])[a-z(].*|(?<=[ %])\d.*)", _plain(text))
     if parts is None:
         return {"spo2": spo2(text)}
     try:

@@ -24,7 +24,7 @@ _COUNT = r"\d{1,3}(?:,\d{3})+|\d{1,7}(?:[.,]\d{1,2})?"
 _COUNT_UNIT = r"(?:[x×*] ?10[\^e*]?[39] ?)?(?:cells ?)?/ ?(?:l|[uμ]l|mm3)"
 _MEASURES = {
     "temperature": _Measure(
-        r"temp(?:erature)?|t ?max",
+        r"temp(?:erature)?s?|t ?max",
         r"[°o] ?[cf]|deg(?:rees)?(?: [cf](?:elsius|ahrenheit)?)?|[°cf]",
         r"t°?|fevers?|a?febrile|pyrexial?|hypothermi[ac]",
         r"° ?[cf]|degrees [cf](?:elsius|ahrenheit)?|(?<=\.\d)c|(?<=\.\d )c",
@@ -32,7 +32,7 @@ _MEASURES = {
     "heart_rate": _Measure(
         r"heart[ _]rate|pulse(?: rate)?|(?<![\d/])hr",
         rf"bpm|(?:beats|b)?{_A_MINUTE}",
-        r"(?-i:PR?)|tachy(?:cardi[ac])?|bradycardi[ac]",
+        r"(?-i:PR?|FC)|tachy(?:cardi[ac])?|bradycardi[ac]",
         rf"bpm|beats{_A_MINUTE}",
     ),
     "breathing_rate": _Measure(

@@ -56,6 +56,9 @@ _SENTENCE_END = re.compile(
     r"|;|(?<=\w\?) (?=[A-Z]\w{3})"
 )
 _LABELLED = re.compile(r"[\w /]{1,30}:")
+_CONTINUATION = re.compile(r"[a-z]|\d(?!\d?[.)] )")
+_ANSWER = re.compile(r"\d(?!\d?[.)] )|(?:yes|no|none|nil|positive|negative)\.?$", re.IGNORECASE)
+_WRAP_WIDTH = 50
 _CONTEXT = 30
 
 
@@ -83,12 +86,24 @@ def read_notes(text: str, age: float | None = None) -> Noted:
     return Noted(tuple(mentions), tuple(impossible), tuple(m for m in aside.values() if m.field not in found))
 
 
+def _lines(text: str) -> Iterator[str]:
+    """The lines, joined where a paragraph was wrapped or a form put an answer under its label."""
+    joined: list[str] = []
+    for line in (" ".join(typed.split()) for typed in text.splitlines()):
+        last = joined[-1] if joined else ""
+        wrapped = len(last) >= _WRAP_WIDTH and last[-1].isalpha() and _CONTINUATION.match(line)
+        if joined and not wrapped and not (last.endswith(":") and _ANSWER.match(line)):
+            yield " ".join(joined)
+            joined = []
+        joined.append(line)
+    yield " ".join(joined)
+
+
 def _sentences(text: str) -> Iterator[tuple[str, Scope]]:
     """Each sentence, with the scope of the heading above it."""
     plain = unicodedata.normalize("NFKC", text.replace("º", "°")).translate({0x2019: "'", 0x2010: "-", 0x2212: "-"})
     heading, first_under = Scope.ASSERTED, False
-    for typed in plain.splitlines():
-        line = " ".join(typed.split())
+    for line in _lines(plain):
         if line.endswith(":") and len(line) < 60:
             heading, first_under = heading_scope(line), True
             yield line, Scope.ASSERTED
@@ -112,6 +127,9 @@ def _weighed(sentence: str, inherited: Scope) -> Iterator[tuple[Claim, bool]]:
     for claim, scope in zip(claims, scopes(sentence, claims, inherited), strict=True):
         if claim.kind is Kind.HISTORY and not scope & _PAST:
             continue
+        if claim.field.endswith("_test"):
+            # "Test for COVID-19" asks a question, but here a result answers it.
+            scope &= ~Scope.DOUBTED
         if scope & Scope.DENIED and claim.kind not in (Kind.MEASUREMENT, Kind.IDENTITY):
             # "No history of confusion" is a denial all the same.
             scope &= ~Scope.HISTORY

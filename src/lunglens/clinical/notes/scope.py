@@ -32,7 +32,7 @@ RELATIVE = (
 )
 COUNT = r"\d{1,3}(?:[.,]\d)?|an?|one|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve"
 _AGO = r"(?:ago|earlier|back|previously)"
-_NOT_ONSET = r"(?<!since )(?<!from )(?<!started )(?<!began )(?<!onset )(?<!the )(?<!for )(?<!over )(?<!x )"
+_NOT_ONSET = r"(?<!than )(?<!since )(?<!from )(?<!started )(?<!began )(?<!onset )(?<!the )(?<!for )(?<!over )(?<!x )"
 _LONG_AGO = (
     rf"{_NOT_ONSET}(?:(?:{COUNT}|several|many|some) (?:years?|yrs?) {_AGO}|last year)|in (?:19|20)\d\d"
     r"|as an? (?:child|baby|teenager)|in (?:childhood|infancy|the past(?! \w))|(?:last|previous|prior) admission"
@@ -70,7 +70,8 @@ _CUES = {
     "advice": (
         r"(?:return|back|call|help|review|admit|escalate|refer) if"
         r"|(?:watch|monitor|observe|look)(?:ed|ing)?(?: out)? for|warn(?:ed|ing)"
-        r"|(?:return|come back|seek help) (?:for|when|with|should)|safety[ -]?net\w{0,4}|counsell?ed (?:on|about)"
+        r"|(?:return|come back|seek help) (?:for|when|with|should)|safety[ -]?net\w{0,4}"
+        r"|counsell?ed (?:on|about)|(?:discussed|explained) (?:the )?red flags"
     ),
     "if": (
         r"if|unless|in case|in the event|should (?:he|she|they|there|the)"
@@ -82,7 +83,10 @@ _CUES = {
         r"|(?:may|might|could) (?:be|have|need|require|develop)|offer(?:ed)?"
     ),
     "medical_history": r"pmhx?|past (?:medical )?(?:history|hx)|medical history|background",
-    "history": r"history|hx|h/o|previous(?:ly)?|prior(?! to)|former|past(?! (?:\d|few|two|three|days?|weeks?|months?))",
+    "history": (
+        r"history|hx|h/o|prev(?:ious(?:ly)?)?|prior(?! to)|former"
+        r"|past(?! (?:\d|few|two|three|days?|weeks?|months?))"
+    ),
     "long_ago": _LONG_AGO,
     "days_ago": _DAYS_AGO,
     "now": r"now|today|currently|tonight|this (?:morning|evening)|on (?:exam\w{0,7}|arrival|admission)|o/e|obs|vitals",
@@ -199,7 +203,7 @@ def _ended_before(sentence: str, event: _Event, previous: _Event, opened: dict[S
         with_not = _cue(opened, Scope.DENIED) == "not"
         if (next_item and not (with_not and event.listed)) or (apart and not with_not):
             ended |= _NEAR | Scope.HISTORY
-    if _GOING_ON.match(sentence, event.end):
+    if event.claim.kind is not Kind.HISTORY and _GOING_ON.match(sentence, event.end):
         ended |= _PAST | (Scope.DENIED if next_item and not event.listed else Scope.ASSERTED)
     if event.claim.kind is Kind.MEASUREMENT and not event.claim.is_bound:
         if previous.kind == "comma":
@@ -210,6 +214,8 @@ def _ended_before(sentence: str, event: _Event, previous: _Event, opened: dict[S
 
 
 def _ended_by(event: _Event, previous: _Event, opened: dict[Scope, _Opened]) -> Scope:
+    if event.kind == "now" and previous.kind == "relative":
+        return ~Scope.OTHER_PERSON
     if event.kind in ("now", "but"):
         return ~Scope.ASSERTED
     if event.kind == "turn":
@@ -264,4 +270,5 @@ def _mark_lists(events: Sequence[_Event]) -> Iterable[_Event]:
     for event in reversed(events):
         ahead = event.kind == "or" or (ahead and event.kind in ("claim", "comma", "slash"))
         marked.append(event._replace(listed=True) if ahead else event)
-    return reversed(marked)
+    marked.reverse()
+    return marked
