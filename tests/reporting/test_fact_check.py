@@ -20,8 +20,8 @@ FALSE = {
         There is pneumonia in both lungs.
         Pneumonia involves 91% of the lungs.
         Pneumonia covers 91%.
-        Pneumonia involves 12% of the right lung.
-        The probability of pneumonia is 12%.
+        Pneumonia involves {extent} of the right lung.
+        The probability of pneumonia is {extent}.
         The probability of pneumonia is 4% and the probability of tuberculosis is 91%.
         There is tuberculosis, with a probability of 4%.
         There is a 4% probability of no tuberculosis.
@@ -121,7 +121,8 @@ FALSE = {
 @pytest.mark.parametrize("name", FALSE)
 def test_false_or_unverifiable_sentences_fail(name):
     check = FactCheck(case(name))
-    assert [line.strip() for line in FALSE[name].strip().splitlines() if check(line.strip()).passed] == []
+    sentences = FALSE[name].format(extent=f"{case('pneumonia').localisation('pneumonia').extent:.0%}")
+    assert [line.strip() for line in sentences.strip().splitlines() if check(line.strip()).passed] == []
 
 
 def test_no_planted_error_passes_or_reaches_a_report():

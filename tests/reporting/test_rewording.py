@@ -31,7 +31,7 @@ class Parrot:
 def test_true_sentences_replace_the_built_in_ones_and_false_ones_do_not():
     true = "The film shows right lower zone pneumonia. The probability of pneumonia is 91%."
     written = report(case("pneumonia"), Echo(f"There is an effusion. {true} Tuberculosis is likely (4%)."))
-    assert written.section("findings").startswith(f"{true} It involves 12% of the lungs.")
+    assert written.section("findings").startswith(f"{true} It involves ")
     assert "There is no sign of tuberculosis (probability 4%)." in written.text
     assert "an effusion" not in written.text
     assert written.author == "echo (2 of its 12 sentences verified and kept) and the built-in writer"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from typing import Any
 
 from lunglens.clinical import Fact, Patient, PatientError, gather, parse_patient
 from lunglens.reading import Reading
@@ -101,7 +102,7 @@ class Chat:
 
 
 def _facts_in(text: str) -> list[Fact]:
-    vitals = {}
+    vitals: dict[str, Any] = {}
     for name, value in stated_vitals(text).items():
         with suppress(PatientError):
             vitals |= parse_patient({name: value}).known()

@@ -4,7 +4,7 @@ import base64
 import io
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
 from enum import StrEnum
 from functools import cache
@@ -64,7 +64,7 @@ def one_line(text: str) -> str:
     return " ".join(showable(text).split())
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Document:
     """`headline` and `alert` stand in a box at the top. The first row of `table` is its header."""
 
@@ -79,8 +79,8 @@ class Document:
     status: Status = Status.PRELIMINARY
     signature: Signature | None = None
     remark: str = ""
-    picture: Picture | None = field(default=None, repr=False)
-    catalogue: Catalogue = field(repr=False)
+    picture: Picture | None = None
+    catalogue: Catalogue
 
     @property
     def language(self) -> str:

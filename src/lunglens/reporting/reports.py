@@ -1,7 +1,7 @@
 """From a reading to its report, and from the report to the patient's version and a referral letter."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,7 +32,7 @@ class Report(Document):
     reading: Reading
     drafted: tuple[Drafted, ...] = ()
     writer_error: str | None = None
-    computed_conclusion: str = field(repr=False)
+    computed_conclusion: str
 
     @property
     def patient_text(self) -> str:
