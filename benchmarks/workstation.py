@@ -29,6 +29,7 @@ CHROMIUM_FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
     *("--disable-background-networking", "--disable-component-update", "--disable-sync"),
 ]
+_REFRESH_SECONDS = 2
 _SHOWN = "() => ['.heat', '.film'].every(name => document.querySelector(name)?.naturalWidth)"
 Rows = Iterator[tuple[str, str]]
 
@@ -66,9 +67,9 @@ def spread(seconds: list[float]) -> str:
     return f"median {median:.0f} ms, 95th percentile {high:.0f} ms, n = {len(seconds)}"
 
 
-def timed(session: requests.Session, url: str) -> float:
+def timed(session: requests.Session, url: str, headers: dict[str, str] | None = None) -> float:
     start = time.perf_counter()
-    reply = session.get(url, allow_redirects=False)
+    reply = session.get(url, headers=headers, allow_redirects=False)
     if reply.status_code != 200:
         raise RuntimeError(f"{url} answered {reply.status_code}")
     return time.perf_counter() - start
@@ -112,13 +113,20 @@ def load(server: Server, asked: argparse.Namespace) -> Rows:
     server.kill()
     queue_films(films, range(2000, 2000 + asked.queued))
     server.start()
-    start = time.monotonic()
+    start, spent = time.monotonic(), sum(server.process.cpu_times()[:2])
 
     def browse(user: int) -> list[tuple[float, float]]:
         session, chance, samples = new_session(), random.Random(user), []
         session.cookies.update(server.session.cookies)
+        due = time.monotonic() + chance.uniform(0, _REFRESH_SECONDS)
         while not is_drained:
-            time.sleep(chance.expovariate(1 / asked.pause))
+            # Meanwhile, each user has a worklist open that refreshes itself.
+            pause = chance.expovariate(1 / asked.pause)
+            while due < time.monotonic() + pause and not is_drained:
+                time.sleep(wait := max(0, due - time.monotonic()))
+                samples.append((time.monotonic(), timed(session, server.url, {"HX-Request": "true"})))
+                pause, due = pause - wait, time.monotonic() + _REFRESH_SECONDS
+            time.sleep(max(0, pause))
             case = f"/cases/{chance.choice(read)}/"
             visit = chance.choice(
                 [
@@ -141,6 +149,8 @@ def load(server: Server, asked: argparse.Namespace) -> Rows:
             is_drained, end = True, time.monotonic()
     seconds = [took for visit in visits for at, took in visit.result() if at < end]
     yield f"Pages for {asked.users} users pausing {asked.pause:g} s, from {asked.queued} films queued", spread(seconds)
+    spent = sum(server.process.cpu_times()[:2]) - spent
+    yield "The server process's CPU meanwhile", f"{spent:.1f} s in {end - start:.1f} s"
     yield "Films read meanwhile", f"{asked.queued / (end - start):.1f} a second"
 
 
@@ -235,7 +245,7 @@ def main() -> None:
     parser.add_argument("--uploads", type=int, default=10)
     parser.add_argument("--queued", type=int, default=500)
     parser.add_argument("--users", type=int, default=20)
-    parser.add_argument("--pause", type=float, default=2, help="a user's mean seconds between pages")
+    parser.add_argument("--pause", type=float, default=5, help="a user's mean seconds between pages")
     parser.add_argument("--cases", type=int, default=100_000)
     parser.add_argument("--images", type=int, default=5000)
     parser.add_argument("--side", type=int, default=1024, help="of the films in load and soak; each is kept on disk")

@@ -31,6 +31,7 @@ def serve(options: ServeOptions, say: Callable[[str], None]) -> None:
         model_files.use_model(model)
     rulebook()  # A fault in a site's own rules is better met now than with the first patient.
     call_command("clearsessions")
+    reverse("worklist")  # Imports every page now, and not while the first user waits.
     listener = _listen(options)
     server = create_server(
         get_wsgi_application(),

@@ -1,6 +1,7 @@
 """Small pieces of pages. Each state has a word and a shape as well as a colour."""
 
 from datetime import date
+from functools import cache
 
 from django import template
 from django.template import Context
@@ -32,6 +33,7 @@ _STATES = {
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> str:
     return format_html(
         '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("workstation/icons.svg"), name

@@ -14,7 +14,7 @@ from lunglens.web import cases, consultants, patients, queue, reports, worklist
 from lunglens.web.access import user_of
 from lunglens.web.models import Case, Consultant, Site
 from lunglens.web.views.pictures import seen_case
-from lunglens.web.views.vitals import VitalsForm
+from lunglens.web.views.vitals import form_for
 
 _TABS = (
     ("findings", "Findings"),
@@ -37,7 +37,7 @@ def show(request: HttpRequest, number: int) -> HttpResponse:
     mapped = [name for name, one in reading.findings.items() if one.probability is not None]
     context |= {
         "tabs": _TABS,
-        "vitals": VitalsForm(case.result.facts, reading.record.facts),
+        "vitals": form_for(case.result.facts, reading.record.facts),
         "layers": sorted(mapped, key=lambda name: name != reading.leading_finding),
         "suggestions": SUGGESTED_QUESTIONS,
         "turns": case.chat.all(),

@@ -2,12 +2,12 @@
 
 import hashlib
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from django import forms
 from django.http import QueryDict
 
-from lunglens.clinical import FIELD_LABELS, MAX_NOTES, DangerSign, Fact, describe
+from lunglens.clinical import FIELD_LABELS, DangerSign, Fact, describe
 
 _TYPED = {
     "age": "Age",
@@ -42,42 +42,35 @@ _APART = ("systolic", "diastolic", "danger_signs", "notes")
 _MORE = tuple(name for name in FIELD_LABELS if name not in (*_FIRST, *_APART))
 
 
-class VitalsForm(forms.Form):
-    danger_signs = forms.MultipleChoiceField(
-        choices=[
-            (sign.value, "Another" if sign is DangerSign.UNSPECIFIED else sign[0].upper() + sign[1:])
-            for sign in DangerSign
-        ],
-        widget=forms.CheckboxSelectMultiple,
-        required=False,
-    )
-    notes = forms.CharField(
-        label="Clinical notes", max_length=MAX_NOTES, widget=forms.Textarea({"rows": 3}), required=False
-    )
+@dataclass(frozen=True)
+class Entry:
+    """A box to type in, or a list if it has choices. `hint` shows while it is blank."""
 
-    def __init__(self, facts: Mapping[str, Any], in_use: Iterable[Fact]) -> None:
-        super().__init__(initial={name: _as_typed(name, facts) for name in (*_FIRST, *_MORE, "danger_signs", "notes")})
-        tagged = {fact.field: f"{fact.text} (tag)" for fact in in_use if fact.source == "header"}
-        for name in (*_FIRST, *_MORE):
-            if name in _TYPED:
-                box = forms.TextInput({"placeholder": tagged.get(name, "years or months" if name == "age" else "")})
-                self.fields[name] = forms.CharField(label=_TYPED[name], max_length=40, required=False, widget=box)
-            else:
-                choices = [
-                    ("", tagged.get(name, "Not given")),
-                    *((word, word.title()) for word in _CHOICES.get(name, ("yes", "no"))),
-                ]
-                label = FIELD_LABELS[name][0].upper() + FIELD_LABELS[name][1:]
-                self.fields[name] = forms.ChoiceField(label=label, choices=choices, required=False)
+    name: str
+    label: str
+    value: str | list[str]
+    hint: str
+    choices: tuple[str, ...]
 
-    def first(self) -> list[forms.BoundField]:
-        return [self[name] for name in _FIRST]
 
-    def more(self) -> list[forms.BoundField]:
-        return [self[name] for name in _MORE]
+def form_for(facts: Mapping[str, Any], in_use: Iterable[Fact]) -> dict[str, Any]:
+    """What the template shows. Django's widgets would take as long as the rest of the page."""
+    values = {name: _as_typed(name, facts) for name in (*_FIRST, *_MORE, "danger_signs", "notes")}
+    hints = {"age": "years or months"} | {
+        fact.field: f"{fact.text} (tag)" for fact in in_use if fact.source == "header"
+    }
 
-    def stamp(self) -> str:
-        return stamp_of(self.initial)
+    def entry(name: str) -> Entry:
+        choices = () if name in _TYPED else _CHOICES.get(name, ("yes", "no"))
+        return Entry(name, _TYPED.get(name) or FIELD_LABELS[name], values[name], hints.get(name, ""), choices)
+
+    return {
+        "first": map(entry, _FIRST),
+        "more": map(entry, _MORE),
+        "signs": {sign.value: "another" if sign is DangerSign.UNSPECIFIED else sign.value for sign in DangerSign},
+        "typed": values,
+        "stamp": stamp_of(values),
+    }
 
 
 def _as_typed(name: str, facts: Mapping[str, Any]) -> str | list[str]:
