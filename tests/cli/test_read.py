@@ -260,6 +260,12 @@ def test_a_result_that_cannot_be_made_loses_nothing_else(call, film, tmp_path, m
     assert len(names(tmp_path / "out")) == 6
 
 
+def test_a_late_fault_is_one_images_outcome(call, film, monkeypatch):
+    monkeypatch.setattr("lunglens.reading.summary.describe_place", lambda place: 1 / 0)
+    done = call(film("a.png"), film("b.png", spots=()), "--json")
+    assert (done.code, [line["outcome"] for line in done.lines]) == (1, ["failed", "no_findings"])
+
+
 def test_progress_goes_to_stderr(call, film, monkeypatch):
     monkeypatch.setattr("lunglens.cli.progress._QUIET_SECONDS", 0)
     monkeypatch.setattr("lunglens.cli.progress._LOG_EVERY_SECONDS", 0)

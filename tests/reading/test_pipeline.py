@@ -13,6 +13,7 @@ from PIL import Image
 import lunglens
 from lunglens.findings import LungLensError, Zone
 from lunglens.imaging import load
+from lunglens.imaging.geometry import Geometry
 from lunglens.reading import ReadingError, failed, wording
 from tests.reading.spotter import save_dicom, save_spotter, spotted
 
@@ -74,12 +75,25 @@ def test_a_turned_or_negative_film_is_put_right_with_a_note_or_refused(chest_fil
     upright = lunglens.read(pixels)
     reading = lunglens.read(np.rot90(255 - pixels if negative else pixels, turns))
     if reading.outcome == "not_analysed":
-        pytest.skip("the default model declines this pose")
+        assert reading.reason.code in ("orientation", "not_chest", "lateral")
+        return
     assert (wording.NEGATIVE_FILM in reading.notes) == negative
     assert any("turned" in note for note in reading.notes) == bool(turns)
     assert (np.rot90(reading.lungs, -turns) == upright.lungs).mean() > 0.98
     for zone, attention in upright.localisation("abnormal").zones.items():
         assert reading.localisation("abnormal").zones[zone].share == pytest.approx(attention.share, abs=0.15)
+
+
+def test_a_corrected_film_names_the_upright_zone_and_draws_where_it_is_displayed(spotter, monkeypatch):
+    upright = spotted()
+    prediction = spotter.predict(load(upright))
+    shown = np.rot90(255 - upright, -1)
+    geometry = Geometry(shown.shape, turns=1, inverted=True)
+    monkeypatch.setattr(spotter, "predict", lambda *arguments: dataclasses.replace(prediction, geometry=geometry))
+    reading = lunglens.read(shown, model=spotter)
+    assert reading.notes == (wording.NEGATIVE_FILM, wording.TURNED_FILM.format(degrees=90))
+    assert reading.localisation("pneumonia").involved == {Zone.RIGHT_LOWER}
+    assert (shown[reading.heatmap("pneumonia") > 0.9] == 0).mean() > 0.95
 
 
 @given(st.binary(max_size=300))

@@ -1,6 +1,8 @@
 """`lunglens read`."""
 
+import gc
 import json
+import os
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -60,7 +62,15 @@ def command(
     if out is None and (overlay_only or dicom or fhir):
         raise LungLensError("--overlay-only, --dicom and --fhir write files, so they need --out DIR.")
 
+    if writer is None:
+        # NumPy would start a spinning thread on every core, for sums that are too small to share.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Imports leave no garbage, and searching them for it, now and at exit, takes a tenth of the start.
+    gc.disable()
     from lunglens.cli.read_run import Job, run
+
+    gc.freeze()
+    gc.enable()
 
     job = Job(
         paths=paths,

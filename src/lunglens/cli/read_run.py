@@ -21,8 +21,9 @@ from lunglens.explain.parallel import map_in_order
 from lunglens.findings import Call, Finding, LungLensError, Outcome
 from lunglens.imaging import ImageSource, find_images
 from lunglens.model import Model
-from lunglens.reading import Reading, load_model, read
+from lunglens.reading import Reading, failed, load_model, read
 from lunglens.reading.batch import show_one_patient
+from lunglens.reading.pipeline import failure_reason
 from lunglens.reading.summary import describe_place, table_columns, table_row
 
 if TYPE_CHECKING:
@@ -93,19 +94,20 @@ def run(job: Job) -> int:
             "Patient options describe one patient, and the headers do not show that these images are all of one. "
             "Read them one at a time, or give a table with --patients."
         )
-    # A language model takes every core by itself.
-    workers = job.workers or (1 if job.writer else None)
+    # A language model, or LIME, takes every core by itself.
+    workers = job.workers or (1 if job.writer or job.explain == "lime" else None)
     model = load_model(job.model, threads=1 if many and workers != 1 else 0)
     rulebook()  # A site's own rules may be faulty, and that is a wrong call too.
     table, reporter = _patient_table(job.patients, images()), _reporter(job)
 
     def work(item: tuple[ImageSource, str]) -> _Result:
         reading = read(item[0], model=model, patient=job.patient, patients=table)
-        extras = _extras(job, reading, reporter, folder, item[1])
-        text = _json_line(reading, extras) if job.as_json else _text(reading, extras, many)
-        row = table_row(reading) if job.csv else {}
-        errors = [f"{reading.file}: {error}" for error in extras.errors]
-        return _Result(reading.outcome, reading.analysed and not errors, text, row, errors)
+        try:
+            return _result(job, reading, _extras(job, reading, reporter, folder, item[1]), many)
+        except Exception as error:  # Maps are made on demand, so a model can still fail here.
+            reason = failure_reason(error)
+            lost = failed(reading.file, reason.code, reason.message, reading.patient, reading.header)
+            return _result(job, lost, _Extras(), many)
 
     complete = True
     with ExitStack() as stack:
@@ -183,6 +185,14 @@ def _extras(
         for part, make in files.items():
             extras.written += extras.attempt(part, partial(folder.write, stem, make)) or ()
     return extras
+
+
+def _result(job: Job, reading: Reading, extras: _Extras, many: bool) -> _Result:
+    text = _json_line(reading, extras) if job.as_json else _text(reading, extras, many)
+    errors = [f"{reading.file}: {error}" for error in extras.errors]
+    return _Result(
+        reading.outcome, reading.analysed and not errors, text, table_row(reading) if job.csv else {}, errors
+    )
 
 
 def _json_line(reading: Reading, extras: _Extras) -> str:

@@ -1,5 +1,6 @@
 """LIME (Ribeiro et al., 2016): hide regions at random, and fit what each adds to the finding's log odds."""
 
+import copy
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,6 +13,7 @@ from lunglens.findings import LungLensError
 from lunglens.imaging import Radiograph
 from lunglens.imaging.geometry import resize_map
 from lunglens.model import Context, Model
+from lunglens.model.graphs import Graphs
 
 DEFAULT_SAMPLES = 500
 MIN_SAMPLES, MAX_SAMPLES = 100, 20_000
@@ -77,7 +79,9 @@ def explain_with_lime(
     seed: int = 0,
 ) -> Lime:
     """Explain one finding with the network that scored it. The same seed gives the same weights."""
-    network = model.owner(finding)
+    # One pass on each core is much faster than every core on one pass, however the model was loaded.
+    network = copy.copy(model.owner(finding))
+    network.graphs = Graphs(network.file, str(network.path), threads=1)
     column = network.spec.classes.index(finding)
     occluder = Occluder.of(network.frame(radiograph, maps.geometry), maps.lungs_with_heart / np.float32(255))
 

@@ -44,7 +44,7 @@ def read(
     try:
         radiograph = source if isinstance(source, Radiograph) else load(source)
     except Exception as error:
-        failure = _failure(error)
+        failure = failure_reason(error)
     header = radiograph.header if radiograph else _surviving_header(source)
     record = None
     try:
@@ -55,7 +55,7 @@ def read(
             unlisted = patients is not None and row is None
             return replace(reading, notes=(*reading.notes, wording.NO_TABLE_ROW)) if unlisted else reading
     except Exception as error:
-        failure = failure or _failure(error)
+        failure = failure or failure_reason(error)
     record = record or gather(given, None, header)
     shape = radiograph.shape if radiograph else None
     return Reading.conclude(name, header, record, ModelIdentity.of(network), reason=failure, shape=shape)
@@ -72,7 +72,7 @@ def analyse(name: str, radiograph: Radiograph, record: PatientRecord, model: Mod
     header, notes, analysis = radiograph.header, radiograph.notes, None
     reason = refusal_by_tags(header)
     if reason is None:
-        context = context_of(model, record.patient, header)
+        context = context_of(record.patient, header)
         prediction = model.predict(radiograph, context)
         maps = film_maps(model, radiograph, prediction, context)
         analysis = Analysis(prediction.scores, prediction.probabilities, prediction.modality_weights, maps)
@@ -112,16 +112,13 @@ def given_patient(patient: Patient | Mapping[str, Any] | None, fields: Mapping[s
     return parse_patient({**(patient or {}), **fields}) if patient or fields else None
 
 
-def context_of(model: Model, patient: Patient, header: Header) -> Context:
-    """What the network may know. As in training, notes lose the sentences that give the diagnosis away."""
-    if not model.uses_context:
-        return Context()
-    from lunglens.clinical.giveaways import strip_giveaways
-
-    return Context(patient.age, patient.sex, header.view, strip_giveaways(patient.notes or ""))
+def context_of(patient: Patient, header: Header) -> Context:
+    """What the network may know besides the film."""
+    return Context(patient.age, patient.sex, header.view, patient.notes or "")
 
 
-def _failure(error: Exception) -> Reason:
+def failure_reason(error: Exception) -> Reason:
+    """Why an image failed, in words that are safe to show."""
     if isinstance(error, ImageError):
         return Reason(error.code, error.message)
     if isinstance(error, LungLensError):

@@ -211,7 +211,7 @@ class Reading:
             raise ReadingError("This needs the image. Pass it to Reading.from_record.")
         if self.analysis is None or finding not in self.analysis.probabilities:
             raise ReadingError(f"The model has no output for {display_name(finding)}.")
-        return network, radiograph, self.analysis.probabilities[finding], context_of(network, self.patient, self.header)
+        return network, radiograph, self.analysis.probabilities[finding], context_of(self.patient, self.header)
 
     def overlay(
         self,
