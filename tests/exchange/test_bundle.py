@@ -77,6 +77,12 @@ def test_signing_amending_and_retracting_update_the_same_report(reading, fhir):
     assert not any("valueCodeableConcept" in one for one in fhir.all("Observation"))
 
 
+def test_the_conclusion_of_a_signed_report_is_the_clinicians_own(reading):
+    signed = report(reading).revised(sections={"conclusion": "Old scar."}, status=Status.FINAL, signature=SIGNATURE)
+    conclusion = resources(fhir_bundle(reading, signed, pdf=b"%PDF"), "DiagnosticReport")[0]["conclusion"]
+    assert conclusion.startswith("Old scar.") and "pneumonia" not in conclusion
+
+
 def test_a_finding_that_a_later_edition_lacks_is_withdrawn(reading):
     bundle = fhir_bundle(reading, report(reading), pdf=b"%PDF", withdrawn=["pneumonia", "bacterial"])
     assert [one["status"] for one in resources(bundle, "Observation")] == ["preliminary"] * 5 + ["entered-in-error"]

@@ -161,7 +161,7 @@ def test_a_film_that_was_not_read_says_so_and_has_no_finding(reason, tmp_path):
     results = results_of(dicom_reading(source, reason=reason))
     assert set(results) == {"sr", "sc", "pdf"}
     dump = assert_valid(results, tmp_path)
-    assert "This is not a normal result" in dump
+    assert "not a normal result" in dump and "could not be used" in dump
     assert "Negative" not in dump and "Probability" not in dump
     for dataset in results.values():
         assert "NOT ANALYSED" in dataset.SeriesDescription

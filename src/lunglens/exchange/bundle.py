@@ -104,8 +104,6 @@ def _device(reading: Reading) -> _Json:
 
 def _report(reading: Reading, report: Report, pdf: bytes) -> _Json:
     header, conclusion = reading.header, notice(reading, report)
-    if report.status is not Status.RETRACTED:
-        conclusion.append(report.section("conclusion"))
     study = {"identifier": {"system": "urn:dicom:uid", "value": f"urn:oid:{header.study_uid}"}}
     order = {"identifier": {"type": _fixed("v2-0203", "ACSN"), "value": header.accession}}
     return {

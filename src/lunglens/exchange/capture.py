@@ -16,7 +16,8 @@ MAX_SIDE = 1024
 
 _MIN_WIDTH = 480
 _LETTERS_PER_LINE = 76
-_MAX_LETTERS = 300
+_MAX_LETTERS = 400
+_SEE_REPORT = "See the PDF report."
 _PAPER, _HEADLINE, _INK = (24, 24, 24), (255, 255, 255), (215, 215, 215)
 
 
@@ -87,4 +88,6 @@ def _banner(sentences: tuple[str, ...], width: int) -> Image.Image:
 def _printable(sentence: str) -> str:
     """Pillow's own font has no letters beyond ASCII. The report and the PDF carry the exact words."""
     plain = "".join(x for x in unicodedata.normalize("NFKD", sentence) if not unicodedata.combining(x))
-    return textwrap.shorten(plain.encode("ascii", "replace").decode(), _MAX_LETTERS, placeholder=" ...")
+    if any(letter.isalpha() and not letter.isascii() for letter in plain):
+        return _SEE_REPORT
+    return textwrap.shorten(plain.encode("ascii", "replace").decode(), _MAX_LETTERS, placeholder=f" ... {_SEE_REPORT}")

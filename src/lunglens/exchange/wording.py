@@ -19,11 +19,14 @@ def notice(reading: Reading, report: Report) -> list[str]:
     status = f"{_STATUSES[report.status]} {report.remark}".strip()
     if report.status is Status.RETRACTED:
         return [status]
+    if report.signature:
+        # The headline follows the calls alone, and the clinician may have written something else.
+        return [report.section("conclusion"), status]
     if reading.reason:
-        caution = f"{reading.reason.message} This is not a normal result."
+        caution = reading.reason.message
     else:
         caution = NOT_EXCLUDED if reading.outcome is Outcome.NO_FINDINGS else ""
-    return [line for line in (report.headline, report.alert, caution, status) if line]
+    return [line for line in (report.headline, caution, report.alert, status) if line]
 
 
 def findings_of(reading: Reading) -> dict[str, Assessment]:

@@ -58,6 +58,7 @@ class LinkForm(forms.ModelForm):  # type: ignore[type-arg]
                 widget=forms.DateInput({"type": "date"}),
             )
         if "secret" in self.fields:
+            self.fields["username"].widget.attrs["autocomplete"] = "off"
             self.fields["secret"].widget = forms.PasswordInput({"autocomplete": "new-password"})
             if self.instance.secret:
                 self.fields["secret"].help_text = "Leave it blank to keep the saved one. A new server needs it again."

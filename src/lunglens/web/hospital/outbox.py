@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from django.db import transaction
+from django.db.models.functions import Least
 from django.utils import timezone
 
 from lunglens.findings import LungLensError
@@ -57,7 +58,9 @@ def send_now(case: Case, destination: Destination) -> None:
 
 
 def retry(destination: Destination) -> None:
-    destination.deliveries.filter(UNSENT).update(state=Delivery.State.WAITING, attempts=0, due_at=timezone.now())
+    """Start the attempts afresh, but remember that there was one, since it may have got through."""
+    unsent = destination.deliveries.filter(UNSENT)
+    unsent.update(state=Delivery.State.WAITING, attempts=Least("attempts", 1), due_at=timezone.now())
     transaction.on_commit(work.ring)
 
 

@@ -21,7 +21,8 @@ from lunglens.web.queue import Bell
 
 _Row = TypeVar("_Row", bound=Connection)
 _IDLE_SECONDS = 1.0
-_LONGEST_PAUSE = 30.0
+_LONGEST_RETRY = 10.0
+_LONGEST_REST = 60.0
 _log = logging.getLogger(__name__)
 
 
@@ -88,7 +89,7 @@ def _feed(first: Source, stopping: threading.Event) -> None:
         started = time.monotonic()
         source.note(feed.look(source))
         # A large folder or a slow archive is left in peace for most of the time.
-        return max(source.interval, min(5 * (time.monotonic() - started), _LONGEST_PAUSE))
+        return max(source.interval, min(5 * (time.monotonic() - started), _LONGEST_REST))
 
     _run(first, turn, state.settings, stopping)
 
@@ -128,7 +129,7 @@ def _run(row: _Row, turn: Callable[[_Row], float], bell: Bell, stopping: threadi
                 row.note(str(error) if known else f"An unexpected {type(error).__name__} occurred. See the log.")
             failures += 1
             # New work must not cut this pause short, but a corrected setting does.
-            state.settings.wait(changes, min(2 ** min(failures - 1, 10), _LONGEST_PAUSE))
+            state.settings.wait(changes, min(2 ** min(failures - 1, 10), _LONGEST_RETRY))
         else:
             bell.wait(rung, pause)
     connection.close()
