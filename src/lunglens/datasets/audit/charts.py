@@ -31,8 +31,10 @@ def _label_of(audit: Audit) -> "pd.Series[str]":
     """One label an image: its class, or else its rarest finding."""
     table, findings = audit.dataset.table, audit.dataset.findings
     if audit.dataset.classes:
-        return table["class"].map(display_name).replace("", "unlabelled")
-    labels = pd.Series("unlabelled", table.index).mask((table[list(findings)] == 0).any(axis=1), "no finding")
+        return table["class"].map(display_name).replace("", "unknown")
+    settling = [Finding.ABNORMAL.value] if Finding.ABNORMAL in findings else list(findings)
+    clear = (table[settling] == 0).all(axis=1) & bool(settling)
+    labels = pd.Series("unknown", table.index).mask(clear, "no finding")
     for finding in sorted(findings, key=lambda name: (name != Finding.ABNORMAL, -table[name].sum())):
         labels = labels.mask(table[finding] == 1, display_name(finding))
     return labels
