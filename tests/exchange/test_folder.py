@@ -8,6 +8,7 @@ from PIL import Image
 
 from lunglens.exchange.errors import UnreachableError
 from lunglens.exchange.folder import PATIENCE_SECONDS, SETTLE_SECONDS, FolderWatch
+from lunglens.imaging import limits
 from tests.exchange.support import MemoryLedger, as_bytes, film_dataset
 from tests.reading.synthetic import film
 
@@ -75,6 +76,16 @@ def test_a_file_that_is_never_finished_is_taken_in_the_end(watcher, tmp_path):
     watcher.wait()
     assert "The file is empty" in watcher.wait(PATIENCE_SECONDS)
     assert [name for _, name in watcher.kept] == ["a.dcm"]
+
+
+def test_one_oversize_member_does_not_hide_the_rest_of_a_zip(watcher, tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_FILE_BYTES", 100_000)
+    with zipfile.ZipFile(tmp_path / "day.zip", "w") as packed:
+        packed.writestr("a.dcm", as_bytes(film_dataset()))
+        packed.writestr("b.png", picture("PNG"))
+    watcher.wait()
+    assert "not taken: 1." in watcher.wait()
+    assert [data for data, _ in watcher.kept] == [picture("PNG")]
 
 
 def test_a_reused_name_is_a_new_film(watcher, tmp_path):

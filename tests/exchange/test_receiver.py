@@ -69,6 +69,9 @@ def test_a_stranger_is_turned_away_and_named(port, send):
     assert "Calling AE Title Not Recognized" in send(port.number, film_dataset())
     assert port.kept == [] and "STORESCU at 127.0.0.1" in port.problem
     assert "Success" in send(port.number, film_dataset(), options=["--aetitle", "PACS"])
+    port.senders = [Sender("127.0.0.2")]
+    assert "Success" not in send(port.number, film_dataset())
+    assert len(port.kept) == 1 and "Turned away 127.0.0.1" in port.problem
 
 
 def test_every_syntax_that_is_decoded_is_accepted(port):

@@ -1,5 +1,6 @@
 """Finding new films in a folder that a scanner or a console writes to. Nothing in it is moved or changed."""
 
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -28,6 +29,13 @@ _UNFINISHED = ("empty", "truncated", "damaged", "not_an_image", "constant")
 class _File:
     path: Path
     modified: float
+
+
+@dataclass
+class _Pending:
+    noticed: float
+    wait: float = SETTLE_SECONDS
+    fault: str = ""
 
 
 def is_whole(data: bytes) -> bool:
@@ -65,48 +73,49 @@ class FolderWatch:
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
         self._folder, self._ledger, self._keep, self._whole, self._clock = folder, ledger, keep, whole, clock
-        self._noticed: dict[str, float] = {}
-        self._unfinished: set[str] = set()
+        self._pending: dict[str, _Pending] = {}
 
     def pass_over(self, start: datetime) -> None:
         """Never read the files that are there now and were last changed before `start`."""
         self._ledger.add([key for key, file in self._listing().items() if file.modified < start.timestamp()])
 
     def scan(self) -> str:
-        """Take the files that are new and complete. Returns what went wrong with any of them."""
-        files, now, problem = self._listing(), self._clock(), ""
-        self._noticed = {key: self._noticed.get(key, now) for key in self._ledger.unseen(files)}
-        self._unfinished &= self._noticed.keys()
-        for key in sorted(self._noticed, key=lambda key: files[key].modified):
-            still = now - self._noticed[key]
-            if still < (PATIENCE_SECONDS if key in self._unfinished else SETTLE_SECONDS):
-                continue
-            try:
-                if self._take(key, files[key].path, as_it_is=key in self._unfinished):
-                    self._ledger.add([key])
-                else:
-                    self._unfinished.add(key)
-            except FileNotFoundError:
-                continue
-            except ImageError as error:
-                # Windows locks a file while it is being copied.
-                if still >= PATIENCE_SECONDS or error.code != "unreadable":
-                    problem = f"A file in the folder was not taken. {error.message}"
-        return problem
+        """Take the files that are new and complete. Returns what is wrong with any that cannot be taken."""
+        files, now = self._listing(), self._clock()
+        self._pending = {key: self._pending.get(key) or _Pending(now) for key in self._ledger.unseen(files)}
+        for key in sorted(self._pending, key=lambda key: files[key].modified):
+            pending = self._pending[key]
+            if now >= pending.noticed + pending.wait:
+                with suppress(FileNotFoundError):
+                    self._try(key, files[key].path, pending, overdue=now >= pending.noticed + PATIENCE_SECONDS)
+        faults = [pending.fault for pending in self._pending.values() if pending.fault]
+        return f"Files in the folder that were not taken: {len(faults)}. {faults[0]}" if faults else ""
 
-    def _take(self, key: str, path: Path, as_it_is: bool) -> bool:
+    def _try(self, key: str, path: Path, pending: _Pending, overdue: bool) -> None:
+        pending.fault = ""
         for image in images_in_file(ImageSource.from_path(path), named=False):
             try:
                 data = image.read()
             except ImageError as error:
-                if error.code in _UNFINISHED and not as_it_is:
-                    return False
-                raise
+                if error.code == "unreadable":
+                    # Windows locks a file while it is being copied, so the next scan tries again.
+                    pending.fault = error.message if overdue else ""
+                    return
+                if error.code in _UNFINISHED and not overdue:
+                    pending.wait = PATIENCE_SECONDS
+                    return
+                pending.fault = error.message
+                continue
             if is_film(data):
-                if not (as_it_is or self._whole(data)) or self._key(path, path.stat()) != key:
-                    return False
+                if not (overdue or self._whole(data)) or self._key(path, path.stat()) != key:
+                    pending.wait = PATIENCE_SECONDS
+                    return
                 self._keep(data, os.path.relpath(image.name, self._folder))
-        return True
+        if pending.fault:
+            # It stays on the status page until someone replaces or removes it.
+            pending.wait = math.inf
+        else:
+            self._ledger.add([key])
 
     def _listing(self) -> dict[str, _File]:
         with _explained():

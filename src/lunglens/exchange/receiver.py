@@ -6,6 +6,7 @@ import socketserver
 import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from pydicom.uid import UID
 from pynetdicom import AE, build_context, evt
@@ -58,6 +59,14 @@ class _Server(ThreadedAssociationServer):
     # The default of 5 drops connections when several senders start together.
     request_queue_size = MAX_ASSOCIATIONS
 
+    def __init__(self, *arguments: Any, knows: Callable[[str], bool], **options: Any) -> None:
+        self._knows = knows
+        super().__init__(*arguments, **options)
+
+    def verify_request(self, request: Any, client_address: Any) -> bool:
+        """A stranger's connection is closed before any of its bytes are parsed."""
+        return self._knows(client_address[0])
+
     def service_actions(self) -> None:
         """pynetdicom forces a garbage collection here, which would stall every thread of the workstation."""
 
@@ -89,7 +98,9 @@ class Receiver:
         if not self._server:
             handlers: list[evt.EventHandlerType] = [(evt.EVT_REQUESTED, self._admit), (evt.EVT_CONN_OPEN, send_at_once)]
             try:
-                self._server = self._entity.make_server((address, port), evt_handlers=handlers, server_class=_Server)
+                self._server = self._entity.make_server(
+                    (address, port), evt_handlers=handlers, server_class=_Server, knows=self._knows
+                )
             except OSError as error:
                 raise ExchangeError(f"The DICOM port {port} cannot be opened: {error.strerror}.") from error
             threading.Thread(target=self._server.serve_forever, args=(0.1,), name="dicom", daemon=True).start()
@@ -105,6 +116,12 @@ class Receiver:
             self._server = None
             socketserver.BaseServer.shutdown(server)
             server.server_close()
+
+    def _knows(self, address: str) -> bool:
+        known = is_allowed([Sender(sender.network) for sender in self.senders], address, "")
+        if not known:
+            self.problem = f"Turned away {address}, which is not an allowed sender."
+        return known
 
     def _admit(self, event: Event) -> None:
         association = event.assoc
