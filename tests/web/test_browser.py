@@ -13,7 +13,7 @@ from lunglens.imaging import load
 from tests.web.postgres import missing
 from tests.web.test_reports import text_of
 
-PATIENCE = 60_000
+PATIENCE = 90_000
 
 
 @pytest.fixture
@@ -53,7 +53,8 @@ def test_from_first_start_to_the_signed_pdf(page, tmp_path, new_database, chest_
             button(page, "Add films").click()
         chooser.value.set_files(chest_film)
         expect(page.locator("#layer-name")).to_contain_text("heat map")
-        expect(page.locator("#verdict")).to_contain_text("Severity: unknown")
+        expect(page.locator("#verdict")).to_contain_text("Flagged for")
+        expect(page.locator("#verdict")).not_to_contain_text("severe")
         work_the_viewer(page)
 
         page.keyboard.press("2")
@@ -80,6 +81,7 @@ def test_from_first_start_to_the_signed_pdf(page, tmp_path, new_database, chest_
             assert words in pdf
         button(page, "Print").click()
         expect(page.frame_locator("#printout").locator("body")).to_contain_text("Many lung masses")
+        amend_and_retract(page)
 
         folder = tmp_path / "ward"
         folder.mkdir()
@@ -124,3 +126,25 @@ def work_the_viewer(page):
     assert "scale(1)" in stage.get_attribute("style")
     page.keyboard.press("e")
     expect(page.locator("#layer-name")).to_have_text(re.compile("LIME$"))
+
+
+def amend_and_retract(page):
+    button(page, "Amend").click()
+    expect(page.get_by_text("Being amended")).to_be_visible()
+    page.get_by_role("tab", name="Findings").click()
+    row = page.locator(".finding", has_text="Aspergillosis")
+    row.locator("summary").click()
+    row.get_by_role("button", name="Positive").click()
+    expect(page.locator("#verdict")).to_contain_text("aspergillosis")
+    page.get_by_role("tab", name="Report").click()
+    button(page, "Edit").click()
+    page.get_by_label("Conclusion").fill("Aspergillosis is likely.")
+    button(page, "Save the text").click()
+    button(page, "Sign the amendment").click()
+    page.get_by_label("Why is the report amended?").fill("IgG came back")
+    button(page, "Sign and issue").click()
+    expect(page.get_by_role("link", name="Version 2")).to_be_visible()
+    button(page, "Retract").click()
+    page.get_by_label("Why is the report retracted?").fill("Wrong patient")
+    button(page, "Issue the retraction").click()
+    expect(page.get_by_text("The signed report was retracted")).to_be_visible()
