@@ -26,6 +26,8 @@ class LungFields:
     """For every cell, in the lungs or not, the position in `Zone` of the zone at its side and height."""
     mirrored: str | None
     """The patient's side whose outline was completed from the other, because little of that lung was seen."""
+    sure: bool
+    """Whether the network told lung from background clearly enough for the outline to be remarked on."""
 
 
 def divide_lungs(lungs: NDArray[np.floating]) -> LungFields:
@@ -33,7 +35,11 @@ def divide_lungs(lungs: NDArray[np.floating]) -> LungFields:
 
     Both sides share the same thirds, so an opaque base does not move the zones above it.
     """
-    inside = resize_map(lungs, (GRID, GRID)) > 0.5
+    grid = resize_map(lungs, (GRID, GRID))
+    # An unsure network lifts the background towards a half, so the edge is put midway between it and the lungs.
+    ranked = np.sort(grid, axis=None)
+    background, brightest = ranked[[grid.size // 7, -grid.size // 50]].tolist()
+    inside = grid > max(0.5, (background + brightest) / 2)
     # A speck in the armpit or the bowel gas would pass for a second lung, or stretch the thirds.
     parts = patches_of(inside) or [np.ones_like(inside)]
     least = _SPECK * max(map(np.count_nonzero, parts))
@@ -54,13 +60,14 @@ def divide_lungs(lungs: NDArray[np.floating]) -> LungFields:
     above = np.cumsum(inside.sum(axis=1))
     top, bottom = np.searchsorted(above, (0.003 * above[-1], 0.995 * above[-1]))
     thirds = np.clip((np.arange(GRID) + 0.5 - top) * 3 // (bottom + 1 - top), 0, 2)
-    return LungFields(inside, (thirds[:, None] + 3 * on_left).astype(np.uint8), mirrored)
+    return LungFields(inside, (thirds[:, None] + 3 * on_left).astype(np.uint8), mirrored, brightest - background > 0.5)
 
 
 def _midline(profile: NDArray[np.int64]) -> int:
     """The first column of the patient's left side, from the height of lung in each column."""
     walls = np.minimum(np.maximum.accumulate(profile), np.maximum.accumulate(profile[::-1])[::-1])
-    depth = walls - profile
+    # A gap far to one side is between the chest and an arm, and taking it would swap the sides of half the film.
+    depth = np.where(abs(np.arange(GRID) + 0.5 - GRID / 2) < GRID / 4, walls - profile, 0)
     if depth.max() >= _VALLEY_DEPTH * profile.max():
         return round(float(np.flatnonzero(depth >= 0.9 * depth.max()).mean()) + 0.5)
 
