@@ -7,7 +7,7 @@ import typer
 
 from lunglens.findings import LungLensError
 
-_COMMANDS = ("read", "ask", "serve", "audit", "split", "evaluate", "calibrate", "train", "teach", "experiment")
+_COMMANDS = ("read", "ask", "serve", "admin", "audit", "split", "evaluate", "calibrate", "train", "teach", "experiment")
 _EXTRAS = {
     "eval": ("matplotlib", "pandas", "scipy", "sklearn"),
     "train": ("lightning", "onnx", "onnxscript", "optuna", "safetensors", "timm", "torch", "torchvision"),

@@ -1,11 +1,14 @@
 """`lunglens train`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from lunglens.findings import display_name
+
+if TYPE_CHECKING:
+    from lunglens.model import Output
 
 Overrides = Annotated[
     list[str] | None,
@@ -41,5 +44,9 @@ def command(
     finished = train(settings, load_dataset(data), out, work, devices)
     print(f"Wrote {out}")
     for name, output in finished.spec.outputs.items():
-        measured = [f"{e.auc:.3f} ({e.low:.3f} to {e.high:.3f}) on {e.source} {e.split}" for e in output.evidence]
-        print(f"{display_name(name)}: AUC {'; '.join(measured) or 'undefined, as no source has it and lacks it'}")
+        show_evidence(name, output)
+
+
+def show_evidence(name: str, output: "Output") -> None:
+    measured = [f"{e.auc:.3f} ({e.low:.3f} to {e.high:.3f}) on {e.source} {e.split}" for e in output.evidence]
+    print(f"{display_name(name)}: AUC {'; '.join(measured) or 'undefined, as no source has it and lacks it'}")

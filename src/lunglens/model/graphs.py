@@ -10,6 +10,8 @@ from numpy.typing import NDArray
 
 from lunglens.model.archive import GRADIENT, NETWORK, TOKENIZER, ModelError, ModelFile
 from lunglens.model.preprocessing import Context
+from lunglens.model.spec import Preprocessing
+from lunglens.model.taught import add_taught, taught_map
 
 # ONNX Runtime reads this as it is imported, and otherwise sends telemetry.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
@@ -33,9 +35,12 @@ def open_session(graph: bytes, threads: int = 0) -> Any:
     return onnxruntime.InferenceSession(graph, options, providers)
 
 
-def encode_notes(tokenizer: "Tokenizer", notes: Sequence[str], max_tokens: int) -> dict[str, NDArray[np.int64]]:
+def encode_notes(tokenizer: "Tokenizer", notes: Sequence[str], settings: Preprocessing) -> dict[str, NDArray[np.int64]]:
     """A text network's `tokens` and `token_mask`, padded to the longest note."""
-    encoded = [tokenizer.encode(text).ids for text in notes]
+    from lunglens.clinical.giveaways import strip_giveaways
+
+    encoded = [tokenizer.encode(strip_giveaways(text) if settings.strip_giveaways else text).ids for text in notes]
+    max_tokens = settings.max_tokens
     # The last token closes the sequence, so it stays when a long note is cut.
     encoded = [ids if len(ids) <= max_tokens else [*ids[: max_tokens - 1], ids[-1]] for ids in encoded]
     tokens = np.zeros((len(encoded), max(1, *map(len, encoded))), np.int64)
@@ -65,18 +70,22 @@ class Graphs:
             feed["patient"] = np.stack([context.features() for context in contexts])
         if "tokens" in self.inputs:
             notes = [context.notes for context in contexts]
-            feed |= encode_notes(self._tokenizer, notes, self._file.spec.preprocessing.max_tokens)
-        names = [name for name in wanted if name in self.outputs]
+            feed |= encode_notes(self._tokenizer, notes, self._file.spec.preprocessing)
+        taught = self._file.spec.taught
+        names = [name for name in {*wanted, *(["features"] if taught else [])} if name in self.outputs]
         values = self._network.run(names, {name: feed[name] for name in self.inputs})
         outputs = dict(zip(names, values, strict=True))
         if not all(np.isfinite(value).all() for value in values):
             raise ModelError(f"The model file {self._name} gave a result that is not a number.")
-        return outputs
+        return add_taught(outputs, taught) if taught else outputs
 
     def gradcam(self, frame: NDArray[np.uint8], context: Context, column: int) -> NDArray[np.float32]:
         """Grad-CAM of one class, in logits: the features weighted by their mean gradient, where positive."""
         feed = self.run(frame[None], [context], ("features", "context"))
-        feed["target"] = np.eye(len(self._file.spec.classes), dtype=np.float32)[[column]]
+        spec = self._file.spec
+        if (head := spec.taught.get(spec.classes[column])) is not None:
+            return np.maximum(taught_map(feed["features"], head)[0] - np.float32(head.bias), 0)
+        feed["target"] = np.eye(len(spec.classes) - len(spec.taught), dtype=np.float32)[[column]]
         needed = {node.name: feed[node.name] for node in self._gradient.get_inputs()}
         gradient = self._gradient.run(None, needed)[0][0]
         cam = np.tensordot(gradient.mean(axis=(1, 2)), feed["features"][0], 1)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from lunglens.findings import Call, Finding, Outcome
 from lunglens.imaging.geometry import Geometry
+from lunglens.model.calibration import calibrated
 from lunglens.model.spec import Evidence, Output
 
 EVIDENCE_FLOOR = 0.65
@@ -15,6 +16,8 @@ EVIDENCE_FLOOR = 0.65
 
 TUBERCULOSIS_MIN_AGE = 15
 """WHO recommends computer reading for tuberculosis from this age."""
+
+_STRENGTHS = (Call.NEGATIVE, Call.UNCERTAIN, Call.POSITIVE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,6 +48,11 @@ class Assessment:
     note: str | None = None
 
 
+def probabilities_of(scores: Mapping[str, float], outputs: Mapping[str, Output]) -> dict[str, float]:
+    own = {name: float(calibrated(scores[name], output.calibration)) for name, output in outputs.items()}
+    return {name: min(own[name], own[output.within or name]) for name, output in outputs.items()}
+
+
 def threshold_call(probability: float, output: Output) -> Call:
     """The call that the thresholds alone give."""
     if probability >= output.thresholds.positive:
@@ -62,6 +70,10 @@ def assess_findings(
     for name, output in outputs.items():
         if output.parent is None:
             findings[name] = _assess(name, probabilities[name], output, age)
+    for name, output in outputs.items():
+        outer = findings.get(output.within or "")
+        if outer and {outer.call, findings[name].call} <= set(_STRENGTHS):
+            findings[name] = replace(findings[name], call=min(outer.call, findings[name].call, key=_STRENGTHS.index))
     abnormal = findings[Finding.ABNORMAL]
     strongest = {Outcome.FINDINGS: Call.POSITIVE, Outcome.UNCERTAIN: Call.UNCERTAIN}.get(outcome_of(findings.values()))
     if strongest and abnormal.call not in (strongest, Call.NOT_ASSESSED):

@@ -11,14 +11,15 @@ from lunglens.findings import Finding
 from lunglens.imaging import Radiograph
 from lunglens.imaging.geometry import Geometry
 from lunglens.model.archive import DEFAULT_MODEL, ModelError, ModelFile
-from lunglens.model.calibration import calibrated, log_odds, sigmoid
+from lunglens.model.calibration import log_odds, sigmoid
 from lunglens.model.graphs import Graphs
-from lunglens.model.prediction import Assessment, Prediction, assess_findings, assess_subtypes
+from lunglens.model.prediction import Assessment, Prediction, assess_findings, assess_subtypes, probabilities_of
 from lunglens.model.preprocessing import Context, locate, prepare
 from lunglens.model.spec import VIEWS, ModelSpec, Output
 
 _Outputs = dict[str, NDArray[np.float32]]
 _READ = ("logits", "maps", "lungs", "view", "pose", "modality_weights")
+_SURE_VIEW = 0.8
 _SURE_POSE = 0.9
 _MIN_LUNG_SHARE = 0.015
 
@@ -68,7 +69,7 @@ class Model:
         return replace(
             base,
             scores=scores,
-            probabilities={name: float(calibrated(scores[name], o.calibration)) for name, o in self.outputs.items()},
+            probabilities=probabilities_of(scores, self.outputs),
             maps={**base.maps, **dict(zip(self.spec.classes, own_maps, strict=False))},
             modality_weights=dict(
                 zip(("image", "text"), map(float, outputs.get("modality_weights", ())), strict=False)
@@ -109,13 +110,17 @@ class Model:
         if (inverted or turns) and _refusal(outputs) is None:
             geometry = replace(geometry, turns=-turns % 4, inverted=bool(inverted))
             outputs = self._run(radiograph, geometry, context)
-            if sigmoid(log_odds(outputs["pose"][None], "softmax"))[0, 0] < _SURE_POSE:
+            if _first_share(outputs["pose"]) < _SURE_POSE:
                 return geometry, outputs, "orientation"
         return geometry, outputs, _refusal(outputs) or _missing_lungs(outputs)
 
 
+def _first_share(logits: NDArray[np.float32]) -> float:
+    return float(sigmoid(log_odds(logits[None], "softmax"))[0, 0])
+
+
 def _refusal(outputs: _Outputs) -> str | None:
-    if log_odds(outputs["view"][None], "softmax")[0, 0] > 0:
+    if _first_share(outputs["view"]) >= _SURE_VIEW:
         return None
     return VIEWS[1 + int(outputs["view"][1:].argmax())]
 

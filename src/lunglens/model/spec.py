@@ -23,6 +23,8 @@ class Preprocessing(_Record):
     size: int = Field(224, ge=16, le=2048)
     clahe: bool = False
     max_tokens: int = Field(512, ge=2)
+    strip_giveaways: bool = True
+    """Whether sentences that name the diagnosis or describe the film are taken out of the notes."""
 
 
 class Calibration(_Record):
@@ -63,6 +65,7 @@ class Output(_Record):
     """How one score becomes a probability and a call.
 
     An output with a `parent` is a subtype, such as bacterial pneumonia: its probability holds given the parent.
+    One that lies `within` another is a finding of its own, but is never more likely or called more strongly.
     """
 
     calibration: Calibration = Calibration()
@@ -71,6 +74,14 @@ class Output(_Record):
     min_age: float | None = None
     max_age: float | None = None
     parent: str | None = None
+    within: str | None = None
+
+
+class LinearHead(_Record):
+    """A finding taught after training: a weight for each channel of the network's `features`."""
+
+    weights: tuple[float, ...]
+    bias: float
 
 
 class ModelSpec(_Record):
@@ -83,10 +94,16 @@ class ModelSpec(_Record):
     activation: Literal["sigmoid", "softmax"] = "sigmoid"
     classes: tuple[str, ...]
     outputs: dict[str, Output]
+    taught: dict[str, LinearHead] = {}
+    """The last of `classes`, which the network itself does not score."""
     training_sources: tuple[str, ...] = ()
 
     @model_validator(mode="after")
     def _outputs_are_classes(self) -> Self:
         if strays := set(self.outputs) - set(self.classes):
             raise ValueError(f"the network has no class named {', '.join(sorted(strays))}")
+        if any(output.within not in (None, *self.outputs) for output in self.outputs.values()):
+            raise ValueError("an output lies within one that the model does not have")
+        if self.taught and self.classes[-len(self.taught) :] != tuple(self.taught):
+            raise ValueError("the taught findings are not the last classes")
         return self

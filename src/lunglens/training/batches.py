@@ -13,7 +13,7 @@ from torch.utils.data import Dataset, Sampler
 
 from lunglens.model.graphs import encode_notes
 from lunglens.model.preprocessing import Context
-from lunglens.model.spec import VIEWS
+from lunglens.model.spec import VIEWS, Preprocessing
 from lunglens.training.targets import Targets
 
 Batch = dict[str, Tensor]
@@ -24,11 +24,11 @@ class Films(Dataset[Batch]):
     """Indexed by an array of rows, so that a whole batch costs one read of each array."""
 
     def __init__(
-        self, table: pd.DataFrame, targets: Targets, folder: Path, tokenizer: Tokenizer | None, max_tokens: int
+        self, table: pd.DataFrame, targets: Targets, folder: Path, tokenizer: Tokenizer | None, settings: Preprocessing
     ) -> None:
         self.targets, self.sources = targets, table["source"].to_numpy()
         self.validation_rows = np.flatnonzero((table["split"] == "val").to_numpy())
-        self._folder, self._tokenizer, self._max_tokens = folder, tokenizer, max_tokens
+        self._folder, self._tokenizer, self._settings = folder, tokenizer, settings
         contexts = [
             Context(None if pd.isna(age) else age, sex, view, notes)
             for age, sex, view, notes in table[["age", "sex", "view", "notes"]].to_numpy()
@@ -45,13 +45,16 @@ class Films(Dataset[Batch]):
             "has_boxes": table["boxes"].map(bool).to_numpy(np.float32),
         }
 
+    def facts(self, rows: NDArray[np.intp]) -> Batch:
+        """Everything about these films but their pictures and notes."""
+        return {name: torch.from_numpy(column[rows]) for name, column in self._columns.items()}
+
     def __getitem__(self, rows: NDArray[np.intp]) -> Batch:
-        arrays = {name: column[rows] for name, column in self._columns.items()}
-        arrays["image"] = np.load(self._folder / "frames.npy", mmap_mode="r")[rows][:, None]
+        arrays = {"image": np.load(self._folder / "frames.npy", mmap_mode="r")[rows][:, None]}
         arrays["outlines"] = np.load(self._folder / "outlines.npy", mmap_mode="r")[rows]
         if self._tokenizer is not None:
-            arrays |= encode_notes(self._tokenizer, [self._notes[row] for row in rows], self._max_tokens)
-        return {name: torch.from_numpy(array) for name, array in arrays.items()}
+            arrays |= encode_notes(self._tokenizer, [self._notes[row] for row in rows], self._settings)
+        return self.facts(rows) | {name: torch.from_numpy(array) for name, array in arrays.items()}
 
 
 class Draws(Sampler[NDArray[np.intp]]):

@@ -28,12 +28,15 @@ class Faculty(nn.Module):
         self.from_embedding = nn.Conv2d(student.embedding_width, width, 1)
 
     def move_to(self, device: torch.device) -> None:
+        # Plain bfloat16 is quicker than mixed precision, and exact enough for networks that only label.
+        self.precision = torch.bfloat16 if device.type == "cuda" else torch.float32
         for teacher in self.teachers:
-            teacher.to(device, memory_format=torch.channels_last)
+            teacher.to(device, self.precision).to(memory_format=torch.channels_last)
 
     @torch.no_grad()
     def label(self, batch: Batch) -> Batch:
-        answers = [teacher.encode({"image": batch["clean"]}) for teacher in self.teachers]
+        with torch.autocast(batch["clean"].device.type, enabled=False):
+            answers = [teacher.encode({"image": batch["clean"].to(self.precision)}) for teacher in self.teachers]
         names = [name for name in ("scores", "maps", "lungs") if name in answers[0]]
         labels = {f"teacher_{name}": torch.stack([answer[name] for answer in answers]).mean(0) for name in names}
         # Standardised by channel, because a few constant, very large channels would otherwise set the direction.

@@ -26,10 +26,10 @@ from lunglens.training.losses import LOSSES, NEED_ANATOMY, NEED_TEACHERS
 from lunglens.training.networks.base import Network
 from lunglens.training.optimiser import make_optimiser, rate_factors
 from lunglens.training.progress import TimeLeft
-from lunglens.training.recipe import Recipe, TrainingError
+from lunglens.training.recipe import DivergedError, Recipe, TrainingError
 
 _WEIGHTS, _BEST, _CHECKPOINT = "weights.safetensors", "best.safetensors", "last.ckpt"
-_CHECKPOINT_SECONDS = 20
+_CHECKPOINT_SECONDS = 60
 
 
 class StageRun(lightning.LightningModule):
@@ -121,7 +121,7 @@ class StageRun(lightning.LightningModule):
         logits, losses = (torch.cat([part[name] for part in self.seen]).cpu().numpy() for name in ("logits", "loss"))
         self.seen.clear()
         if not np.isfinite(logits).all():
-            raise TrainingError("Training diverged. Lower the learning rate with --set stages.rate=VALUE.")
+            raise DivergedError("Training diverged. Lower the learning rate with --set stages.rate=VALUE.")
         aucs = self._aucs(logits)
         score = np.mean(list(aucs.values())) if aucs and self.stage.monitor == "auc" else -losses.mean()
         score = self.trainer.strategy.broadcast(float(score))
@@ -176,7 +176,7 @@ def fit(
     devices: int,
 ) -> None:
     """Run the recipe's stages on the network, skipping or resuming those that `folder` has seen."""
-    for index in range(len(recipe.stages)):
+    for index in (index for index, stage in enumerate(recipe.stages) if not stage.skip):
         stage_folder = folder / f"stage-{index + 1}"
         if not (stage_folder / _WEIGHTS).exists():
             stage_folder.mkdir(parents=True, exist_ok=True)
@@ -202,7 +202,7 @@ def _run(run: StageRun, devices: int) -> None:
             accelerator="cuda" if gpu else "cpu",
             devices=devices,
             strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
-            precision="bf16-mixed" if gpu and torch.cuda.is_bf16_supported(including_emulation=False) else "32-true",
+            precision="bf16-mixed" if _has_bfloat16(gpu) else "32-true",
             max_steps=run.steps,
             max_epochs=-1,
             gradient_clip_val=run.stage.clip,
@@ -217,6 +217,12 @@ def _run(run: StageRun, devices: int) -> None:
             enable_progress_bar=False,
         )
         trainer.fit(run, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+
+
+def _has_bfloat16(gpu: bool) -> bool:
+    return bool(
+        torch.cuda.is_bf16_supported(including_emulation=False) if gpu else torch.cpu._is_avx512_bf16_supported()
+    )
 
 
 def _save_weights(network: Network, path: Path) -> None:

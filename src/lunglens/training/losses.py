@@ -93,17 +93,6 @@ def view(outputs: Batch, batch: Batch, task: Task) -> Tensor:
     return (shown * (1 + (batch["view"] > 0))).mean() + weighted_mean(turned, (batch["view"] == 0).float())
 
 
-def pattern(outputs: Batch, batch: Batch, task: Task) -> Tensor:
-    """Tuberculosis against other pneumonia, the two counting equally."""
-    logits, tuberculosis = (
-        outputs.get("pattern", outputs["logits"][:, 0] * 0),
-        _label(batch, task, Finding.TUBERCULOSIS),
-    )
-    other = (tuberculosis == 0) & (_label(batch, task, Finding.PNEUMONIA) == 1)
-    hits = weighted_mean(functional.softplus(-logits), (tuberculosis == 1) * usable(batch))
-    return (hits + weighted_mean(functional.softplus(logits), other * usable(batch))) / 2
-
-
 def distil(outputs: Batch, batch: Batch, task: Task) -> Tensor:
     """Match the teachers' mean scores, maps and masks on every usable film, labelled or not."""
     total = outputs["scores"].new_zeros(())
@@ -124,6 +113,44 @@ def imitate(outputs: Batch, batch: Batch, task: Task) -> Tensor:
     return weighted_mean(1 - likeness.mean((1, 2)), usable(batch))
 
 
-LOSSES: dict[str, Loss] = {loss.__name__: loss for loss in (labels, boxes, lungs, view, pattern, distil, imitate)}
-NEED_ANATOMY = ("lungs", "view", "pattern")
+def contrastive(outputs: Batch, batch: Batch, task: Task) -> Tensor:
+    """Over every pair in the batch, draw films of one class together and push the others a margin of 1 apart."""
+    unit = functional.normalize(outputs["features"].flatten(1))
+    squares = (2 - 2 * unit @ unit.T).clamp(min=_UNDIVIDED)
+    truth = batch["labels"].nan_to_num()
+    same = (truth[:, None] == truth).all(2).float()
+    others = 1 - torch.eye(len(unit), device=unit.device)
+    return weighted_mean(squares, same * others) + weighted_mean((1 - squares.sqrt()).relu().square(), 1 - same)
+
+
+def image_branch(outputs: Batch, batch: Batch, task: Task) -> Tensor:
+    return classification(outputs["image_logits"], batch, task)
+
+
+def text_branch(outputs: Batch, batch: Batch, task: Task) -> Tensor:
+    return classification(outputs["text_logits"], batch | {"weights": batch["weights"] * outputs["has_notes"]}, task)
+
+
+def alignment(outputs: Batch, batch: Batch, task: Task) -> Tensor:
+    """The cosine distance between a film's projection and its notes'."""
+    likeness = functional.cosine_similarity(outputs["image_projection"], outputs["text_projection"])
+    return weighted_mean(1 - likeness, outputs["has_notes"][:, 0])
+
+
+LOSSES: dict[str, Loss] = {
+    loss.__name__: loss
+    for loss in (
+        labels,
+        boxes,
+        lungs,
+        view,
+        distil,
+        imitate,
+        contrastive,
+        image_branch,
+        text_branch,
+        alignment,
+    )
+}
+NEED_ANATOMY = ("lungs", "view")
 NEED_TEACHERS = ("distil", "imitate")

@@ -1,6 +1,7 @@
 """A trained network's calibration and thresholds, from its scores on the validation split."""
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from lunglens.datasets import Dataset
@@ -8,6 +9,7 @@ from lunglens.evaluation import labels_of
 from lunglens.model import Output, Thresholds
 from lunglens.model.calibration import calibrated, fit_calibration, threshold_for_sensitivity
 from lunglens.training.recipe import OperatingPoint
+from lunglens.training.targets import contrasting
 
 _ENOUGH_POSITIVES = 30
 
@@ -15,14 +17,17 @@ _ENOUGH_POSITIVES = 30
 def fit_output(
     films: Dataset, scores: NDArray[np.float64], labels: NDArray[np.float64], point: OperatingPoint
 ) -> Output:
-    """Flag enough films to reach the sensitivity in every sizeable source, and call positive from even odds.
+    """Flag enough films to reach the sensitivity in every sizeable source.
 
-    With a rival, `positive` starts instead where few of the rival's films, in any sizeable source, would be called so.
+    `positive` starts at even odds or, if a specificity is set, where every sizeable source reaches that.
     """
     known = np.isfinite(labels) & np.isfinite(scores)
     if len(set(labels[known])) < 2:
         return Output()
-    calibration = fit_calibration(scores[known], labels[known])
+    fitted = known
+    if point.contrasting:
+        fitted = known & contrasting(pd.Series(labels), films.table["source"], known).to_numpy()
+    calibration = fit_calibration(scores[fitted], labels[fitted])
     probabilities, sources = calibrated(scores, calibration), films.table["source"].to_numpy()
 
     def by_source(chosen: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
@@ -31,6 +36,9 @@ def fit_output(
 
     flag = min(threshold_for_sensitivity(group, point.sensitivity) for group in by_source(known & (labels == 1)))
     positive = 0.5
-    if point.rival and (rivals := known & (labels == 0) & (labels_of(films, point.rival) == 1)).any():
-        positive = max(flag, *(float(np.quantile(group, 1 - point.rival_rate)) for group in by_source(rivals)))
+    negatives = known & (labels == 0) & (labels_of(films, point.rival) == 1 if point.rival else True)
+    if point.specificity and negatives.any():
+        positive = max(float(np.quantile(group, point.specificity)) for group in by_source(negatives))
+        # Where the classes barely overlap, that point lies among the negatives; start no lower than the flag.
+        positive = max(positive, min(flag, 0.5))
     return Output(calibration=calibration, thresholds=Thresholds(uncertain=min(flag, positive), positive=positive))

@@ -3,28 +3,46 @@
 import hashlib
 import logging
 import sys
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
 import torch
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from lunglens.datasets import Dataset, assign_splits, fingerprint
-from lunglens.evaluation import labels_of, measure_evidence, predict_dataset
-from lunglens.model import Model, ModelFile, ModelSpec, Output
+from lunglens.evaluation.independence import with_fingerprints
+from lunglens.model import ModelFile, ModelSpec, Output
 from lunglens.model.archive import FINGERPRINTS
 from lunglens.training.batches import Films, as_fractions
 from lunglens.training.export import export_graphs
 from lunglens.training.frames import prepare_frames
 from lunglens.training.loop import fit
+from lunglens.training.losses import LOSSES
 from lunglens.training.networks import build_network
 from lunglens.training.networks.base import Network
-from lunglens.training.operating import fit_output
-from lunglens.training.recipe import OperatingPoint, Recipe, TrainingError
+from lunglens.training.recipe import Recipe, TrainingError
 from lunglens.training.targets import make_targets
+from lunglens.training.validation import validate
 
 _MIN_VALIDATION_SHARE = 0.05
 _EXPORT_CHECK_FILMS = 3
+
+
+@dataclass(frozen=True)
+class Trained:
+    network: Network
+    films: Films
+    folder: Path
+
+    def curves(self) -> dict[str, list[float]]:
+        """Each loss on the validation split, round by round, through all stages."""
+        curves: dict[str, list[float]] = {}
+        for stage in sorted(self.folder.glob("stage-*")):
+            log = EventAccumulator(str(stage)).Reload()
+            for name in (name for name in LOSSES if f"val/{name}" in log.Tags()["scalars"]):
+                curves.setdefault(name, []).extend({e.step: e.value for e in log.Scalars(f"val/{name}")}.values())
+        return curves
 
 
 def train(recipe: Recipe, dataset: Dataset, out: Path, work: Path | None = None, devices: int = 1) -> ModelFile:
@@ -37,9 +55,19 @@ def train(recipe: Recipe, dataset: Dataset, out: Path, work: Path | None = None,
     work = work or out.with_suffix(".run")
     dataset = with_splits(dataset, recipe)
     seen = dataset.select(dataset.table["split"].isin(["train", "val"]))
-    network, films = train_network(recipe, seen, work, devices)
-
+    trained = train_network(recipe, seen, work, devices)
     _say("Exporting")
+    draft = draft_file(trained.network, trained.films, recipe)
+    prints = {split: fingerprint(dataset.select(dataset.table["split"] == split)) for split in ("train", "val")}
+    parts = with_fingerprints({**draft.parts, FINGERPRINTS: prints["train"]}, prints["val"], calibration=True)
+    _say("Calibrating and measuring")
+    finished = validate(ModelFile(draft.spec, parts), recipe, dataset, work / f"{out.stem}.draft")
+    finished.save(out)
+    return finished
+
+
+def draft_file(network: Network, films: Films, recipe: Recipe) -> ModelFile:
+    """The exported network, with no calibration or evidence yet."""
     task = films.targets.task
     spec = ModelSpec(
         name=recipe.name,
@@ -49,13 +77,10 @@ def train(recipe: Recipe, dataset: Dataset, out: Path, work: Path | None = None,
         activation="softmax" if task.exclusive else "sigmoid",
         classes=task.classes,
         outputs={name: Output() for name in task.classes if name != "normal"},
-        training_sources=tuple(sorted(set(seen.table["source"]))),
+        training_sources=tuple(sorted(set(films.sources))),
     )
     sample = as_fractions(films[np.flatnonzero(films.targets.chances)[:_EXPORT_CHECK_FILMS]])
-    draft = ModelFile(spec, export_graphs(network, sample) | {FINGERPRINTS: fingerprint(seen)})
-    finished = _validate(draft, recipe, dataset, work / f"{out.stem}.draft")
-    finished.save(out)
-    return finished
+    return ModelFile(spec, export_graphs(network, sample))
 
 
 def with_splits(dataset: Dataset, recipe: Recipe) -> Dataset:
@@ -76,7 +101,7 @@ def with_splits(dataset: Dataset, recipe: Recipe) -> Dataset:
     return replace(dataset, table=dataset.table.assign(split=splits))
 
 
-def train_network(recipe: Recipe, dataset: Dataset, work: Path, devices: int = 1) -> tuple[Network, Films]:
+def train_network(recipe: Recipe, dataset: Dataset, work: Path, devices: int = 1) -> Trained:
     """The recipe's network, trained after its teachers on the rows whose split is `train`."""
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
@@ -84,52 +109,18 @@ def train_network(recipe: Recipe, dataset: Dataset, work: Path, devices: int = 1
     torch.manual_seed(recipe.seed)
     network = build_network(recipe.network, targets.task, recipe.preprocessing.size)
     frames = prepare_frames(dataset.table, recipe.preprocessing, work / "frames")
-    films = Films(dataset.table, targets, frames, network.tokenizer, recipe.preprocessing.max_tokens)
+    films = Films(dataset.table, targets, frames, network.tokenizer, recipe.preprocessing)
     # A changed recipe or data set gets a folder of its own, so it can never resume another's checkpoint.
-    settings = recipe.model_dump_json(exclude={"description", "terms", "thresholds"}, exclude_defaults=True)
+    settings = recipe.model_dump_json(exclude={"description", "terms", "thresholds", "search"}, exclude_defaults=True)
     rows = dataset.table[["name", "split", "source", "notes", "age", "sex", "view"]].to_csv() + str(devices)
     key = hashlib.sha256((settings + rows + frames.name).encode() + targets.labels.tobytes()).hexdigest()[:10]
 
     def teachers() -> list[Network]:
-        return [train_network(teacher, dataset, work, devices)[0] for teacher in recipe.teachers]
+        return [train_network(teacher, dataset, work, devices).network for teacher in recipe.teachers]
 
-    fit(network, teachers, films, recipe, work / f"{recipe.name}-{key}", devices)
-    return network, films
-
-
-def _validate(draft: ModelFile, recipe: Recipe, dataset: Dataset, path: Path) -> ModelFile:
-    """Calibrate and measure through the exported file itself, so that its figures are the ones a clinic gets."""
-    _say("Calibrating")
-    table = dataset.table
-    frontal = table["kind"] == "frontal"
-    validation = dataset.select(frontal & (table["split"] == "val"))
-    draft.save(path)
-    predictions = predict_dataset(Model(path), validation)
-    outputs = {
-        name: fit_output(
-            validation,
-            predictions[f"score_{name}"].where(predictions["refusal"] == "").to_numpy(float),
-            labels_of(validation, name),
-            recipe.thresholds.get(name, OperatingPoint()),
-        )
-        for name in draft.spec.outputs
-    }
-    _with_outputs(draft, outputs).save(path)
-
-    _say("Measuring")
-    held_out = frontal & table["split"].isin(["test", "external"])
-    tested = dataset.select(held_out) if held_out.any() else validation
-    predictions = predict_dataset(Model(path), tested)
-    path.unlink()
-    for name, output in outputs.items():
-        subtype = recipe.labels.subtypes.get(name)
-        limits = subtype.model_dump() if subtype else {}
-        outputs[name] = output.model_copy(update={"evidence": measure_evidence(tested, predictions, name), **limits})
-    return _with_outputs(draft, outputs)
-
-
-def _with_outputs(file: ModelFile, outputs: dict[str, Output]) -> ModelFile:
-    return ModelFile(file.spec.model_copy(update={"outputs": dict(outputs)}), file.parts)
+    folder = work / f"{recipe.name}-{key}"
+    fit(network, teachers, films, recipe, folder, devices)
+    return Trained(network, films, folder)
 
 
 def _say(message: str) -> None:

@@ -3,7 +3,7 @@
 import tomllib
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -11,10 +11,15 @@ from lunglens.findings import LungLensError
 from lunglens.model.spec import Preprocessing
 
 _BUILT_IN = Path(__file__).with_name("recipes")
+_S = TypeVar("_S", bound="Settings")
 
 
 class TrainingError(LungLensError):
     """A recipe or a data set cannot be trained as asked."""
+
+
+class DivergedError(TrainingError):
+    """The weights stopped being numbers."""
 
 
 class Settings(BaseModel):
@@ -42,6 +47,7 @@ class Augmentation(Settings):
 class Stage(Settings):
     """One optimiser run. It lasts `steps` if that is set, else `epochs`."""
 
+    skip: bool = False
     epochs: float = Field(10, gt=0)
     steps: int | None = Field(None, gt=0)
     batch: int = Field(32, ge=2)
@@ -68,6 +74,7 @@ class Labels(Settings):
     """What is learnt. `classes` is a softmax over exclusive classes; `findings` gives each its own output."""
 
     task: Literal["findings", "classes"] = "findings"
+    only: tuple[str, ...] = Field((), description="Findings to learn; all in the data if empty")
     within_source: bool = Field(False, description="Count a finding only in sources that have it and lack it")
     subtypes: dict[str, Subtype] = Field({}, description="Values of `pathogen` to learn")
     weak: tuple[str, ...] = Field((), description="Words of `source_label` that are learnt as noisy side tasks")
@@ -83,8 +90,10 @@ class OperatingPoint(Settings):
     """How a finding's thresholds are chosen on `val`."""
 
     sensitivity: float = Field(0.95, gt=0, le=1, description="Share to flag, in each source")
-    rival: str | None = Field(None, description="A finding that this one is mistaken for")
-    rival_rate: float = Field(0.2, gt=0, lt=1, description="Share of the rival's films that may be called positive")
+    specificity: float | None = Field(None, gt=0, lt=1, description="Share of negatives kept below `positive`")
+    rival: str | None = Field(None, description="Count only negatives with this finding towards `specificity`")
+    contrasting: bool = Field(False, description="Calibrate only in sources that have the finding and lack it")
+    within: str | None = Field(None, description="A finding that must be flagged before this one is")
 
 
 class Recipe(Settings):
@@ -101,6 +110,7 @@ class Recipe(Settings):
     stages: tuple[Stage, ...] = Field(min_length=1)
     teachers: tuple["Recipe", ...] = ()
     thresholds: dict[str, OperatingPoint] = {}
+    search: dict[str, tuple[Any, ...]] = Field({}, description="Values that `experiment search` tries, by setting")
 
 
 def built_in_recipes() -> list[Recipe]:
@@ -115,23 +125,36 @@ def load_recipe(name: str, overrides: Iterable[str] = ()) -> Recipe:
         if not equals:
             raise TrainingError(f"The override {override!r} needs the form key=value, such as stages.epochs=5.")
         _assign(settings, key.strip().split("."), _value(text.strip()), key)
+    return validated(Recipe, settings, f"The recipe {name}")
+
+
+def validated(kind: type[_S], settings: dict[str, Any], title: str) -> _S:
     try:
-        return Recipe.model_validate(settings)
+        return kind.model_validate(settings)
     except ValidationError as error:
-        faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
-        raise TrainingError(f"The recipe {name} is not valid. {faults}.") from error
+        faults = "; ".join(f"{'.'.join(map(_position, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise TrainingError(f"{title} is not valid. {faults}.") from error
+
+
+def _position(part: int | str) -> str:
+    return str(part + 1) if isinstance(part, int) else part
+
+
+def read_toml(name: str, folder: Path, built_in: Path, what: str, listing: str) -> tuple[Path, dict[str, Any]]:
+    """The file that a name stands for, which is a built-in one unless it ends in `.toml`, and its contents."""
+    path = (folder / name if name.endswith(".toml") else built_in / f"{name}.toml").resolve()
+    if not path.is_file():
+        raise TrainingError(f"There is no {what} {name!r}. `{listing}` shows the built-in ones.")
+    try:
+        return path, tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError as error:
+        raise TrainingError(f"The {what} {name} is not valid TOML: {error}.") from error
 
 
 def _read(name: str, folder: Path, within: tuple[Path, ...] = ()) -> dict[str, Any]:
-    path = (folder / name if name.endswith(".toml") else _BUILT_IN / f"{name}.toml").resolve()
-    if not path.is_file():
-        raise TrainingError(f"There is no recipe {name!r}. `lunglens train --list` shows the built-in ones.")
+    path, own = read_toml(name, folder, _BUILT_IN, "recipe", "lunglens train --list")
     if path in within:
         raise TrainingError(f"The recipe {name} refers to itself.")
-    try:
-        own = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError as error:
-        raise TrainingError(f"The recipe {name} is not valid TOML: {error}.") from error
     within = (*within, path)
     if "teachers" in own:
         own["teachers"] = [_read(str(teacher), path.parent, within) for teacher in own["teachers"]]

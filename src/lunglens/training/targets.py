@@ -45,9 +45,11 @@ def make_targets(dataset: Dataset, settings: Labels, sampling: Sampling) -> Targ
     train, frontal = (table["split"] == "train").to_numpy(), (table["kind"] == "frontal").to_numpy()
     exclusive = settings.task == "classes"
     labels = _class_labels(dataset) if exclusive else _finding_labels(dataset, settings)
+    if settings.only:
+        labels = labels.loc[:, labels.columns.isin(["normal", *settings.only])]
     labels = labels.where(pd.Series(frontal, labels.index), axis=0)
     labels = labels.loc[:, (labels[train] == 1).any() & (labels[train] == 0).any()]
-    if labels.empty:
+    if labels.shape[1] < 1 + exclusive:
         raise TrainingError("No finding has both positive and negative frontal films in the training split.")
     if exclusive:
         labels = labels.where(labels.sum(axis=1) == 1, axis=0)
@@ -58,7 +60,7 @@ def make_targets(dataset: Dataset, settings: Labels, sampling: Sampling) -> Targ
 
     counted = labels.notna()
     if settings.within_source and not exclusive:
-        counted &= labels.apply(lambda column: _contrasting(column, table["source"], train))
+        counted &= labels.apply(lambda column: contrasting(column, table["source"], train))
     weights = pd.concat([counted.astype(float), weak.notna() * _WEAK_WEIGHT], axis=1)
     if Finding.ABNORMAL in labels and not exclusive:
         likely = labels["abnormal"].isna() & (weak.reindex(columns=settings.weak_abnormal) == 1).any(axis=1)
@@ -108,7 +110,7 @@ def _weak_labels(table: pd.DataFrame, words: tuple[str, ...]) -> pd.DataFrame:
     return pd.DataFrame(columns, table.index)
 
 
-def _contrasting(labels: pd.Series, sources: pd.Series, train: NDArray[np.bool_]) -> pd.Series:
+def contrasting(labels: pd.Series, sources: pd.Series, train: NDArray[np.bool_]) -> pd.Series:
     """Rows of the sources that have the finding and lack it. With no such source, every row."""
     fewer = pd.concat([(labels[train] == value).groupby(sources[train]).sum() for value in (0, 1)], axis=1).min(axis=1)
     return sources.isin(fewer.index[fewer >= min(_ENOUGH_TO_CONTRAST, fewer.max())]) | (fewer.max() == 0)

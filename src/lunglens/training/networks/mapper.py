@@ -1,19 +1,15 @@
 """The default network: one pass gives a map and a score for each finding, the lung masks and the view check."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lunglens.findings import Finding
 from lunglens.model.spec import VIEWS
 from lunglens.training.batches import Batch
 from lunglens.training.networks.base import Network, timm_backbone
 from lunglens.training.targets import Task
 
 _PEAK_CELLS = 8
-_BANDS = 5
 _POSES = 8
-_PATTERN_FLOOR = 0.1
 
 
 def _resize(maps: Tensor, side: int) -> Tensor:
@@ -47,11 +43,7 @@ class LungDecoder(nn.Module):
 
 
 class Mapper(Network):
-    """A finding's score is the mean of its map's strongest cells.
-
-    Tuberculosis and pneumonia come from different hospitals, so features that told them apart would learn the
-    hospital. Instead the tuberculosis score is scaled by a linear model of how high in the lungs the lesions lie.
-    """
+    """A finding's score is the mean of its map's strongest cells, so no score can lack a place."""
 
     def __init__(self, task: Task, size: int, backbone: str, pretrained: bool, width: int, drop_path: float) -> None:
         super().__init__()
@@ -73,10 +65,6 @@ class Mapper(Network):
             self.view = nn.Sequential(
                 nn.LayerNorm(self.embedding_width), nn.Linear(self.embedding_width, len(VIEWS) + _POSES)
             )
-        self.two_diseases = task.anatomy and {Finding.TUBERCULOSIS, Finding.PNEUMONIA} <= set(task.classes)
-        if self.two_diseases:
-            self.pattern = nn.Linear(_BANDS + 1, 1)
-            nn.init.zeros_(self.pattern.weight)
 
     def encode(self, batch: Batch) -> Batch:
         image = batch["image"] - batch["image"].mean((1, 2, 3), keepdim=True)
@@ -91,40 +79,15 @@ class Mapper(Network):
         if self.task.anatomy:
             lungs = self.lungs(features, fine, finest).float()
             view, pose = self.view(pooled).split([len(VIEWS), _POSES], 1)
-            context = functional.avg_pool2d(lungs[:, 1:].detach().sigmoid(), 4).flatten(1)
-            outputs |= {"lungs": lungs, "view": view, "pose": pose, "context": context}
-        if self.two_diseases:
-            outputs["pattern"] = self._pattern(maps.detach(), outputs["context"])
+            outputs |= {"lungs": lungs, "view": view, "pose": pose}
         return outputs
 
     def head(self, features: Tensor, context: Tensor) -> Tensor:
-        maps = self._maps(features)
-        scores = list(_peak(maps)[:, : len(self.task.classes)].unbind(1))
-        if self.two_diseases:
-            column = self.task.classes.index(Finding.TUBERCULOSIS)
-            # The floor keeps a lesion in an unusual place, such as an effusion, well above a clear film.
-            typical = _PATTERN_FLOOR + (0.999 - _PATTERN_FLOOR) * self._pattern(maps.detach(), context).sigmoid()
-            scores[column] = typical.log() - ((-scores[column]).clamp(max=30).exp() + 1 - typical).log()
-        return torch.stack(scores, 1)
+        return _peak(self._maps(features)[:, : len(self.task.classes)])
 
     def _maps(self, features: Tensor) -> Tensor:
         maps: Tensor = self.maps(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
         return maps.float()
-
-    def _pattern(self, maps: Tensor, lungs: Tensor) -> Tensor:
-        """Log odds of tuberculosis from the lesions' extent and their share in each band of the lungs, from the top."""
-        lungs = lungs.view(-1, self.side, self.side) + 1e-3
-        columns = [self.task.classes.index(name) for name in (Finding.TUBERCULOSIS, Finding.PNEUMONIA)]
-        lesions = (torch.maximum(maps[:, columns[0]], maps[:, columns[1]]).sigmoid().square() * lungs).sum(2)
-        area = lungs.sum(2)
-        depth = (area.cumsum(1) - area / 2) / area.sum(1, keepdim=True)
-        centres = torch.arange(_BANDS, device=maps.device)[:, None]
-        bands = (1 - (depth[:, None] * (_BANDS - 1) - centres).abs()).relu()
-        total = lesions.sum(1, keepdim=True)
-        shares = (bands * lesions[:, None]).sum(2) / (total + 1e-4)
-        extent = (total / area.sum(1, keepdim=True) + 1e-6).sqrt()
-        logits: Tensor = self.pattern(torch.cat([shares - 1 / _BANDS, extent - 0.3], 1))
-        return logits[:, 0].float()
 
 
 def _peak(maps: Tensor) -> Tensor:
