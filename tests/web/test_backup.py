@@ -5,7 +5,9 @@ import pytest
 from django.core import serializers
 from django.core.management import call_command
 
+from lunglens.imaging import Header
 from lunglens.web import backup, cases, chat, intake, patients, reports
+from lunglens.web.hospital.models import Delivery, Destination
 from lunglens.web.models import AuditEvent, Case, Consultant, Site, User
 
 pytestmark = pytest.mark.django_db(transaction=True)
@@ -20,7 +22,8 @@ def contents(data_dir):
 
 @pytest.fixture
 def archive(make_case, administrator, api, tmp_path, data_dir):
-    case = make_case({"pneumonia": 0.9}, notes="Fièvre\u2028咳")
+    Destination.objects.create(name="Never called", kind="fhir", url="http://127.0.0.1:1", sends_uploads=True)
+    case = make_case({"pneumonia": 0.9}, header=Header(patient_id="7"), notes="Fièvre\u2028咳")
     chat.ask(case, "Where?\u2028Why?", administrator)
     cases.record_test(case, "pneumonia", True, "CT", administrator)
     reports.sign(case, administrator, case.revision)
@@ -46,6 +49,7 @@ def test_a_backup_restores_whole(archive, data_dir, settings, tmp_path):
     start_afresh(settings, tmp_path)
     assert backup.restore_backup(archive) == 2
     assert contents(settings.DATA_DIR) == before
+    assert Delivery.objects.exists()
     assert (AuditEvent.objects.count(), Site.current().pseudonym_key) == (events + 1, key)
     assert intake.accept(b"new", "c", "test").case.pk > max(filter(None, used))
 

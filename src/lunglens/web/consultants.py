@@ -110,7 +110,7 @@ def import_directory(data: bytes, name: str) -> int:
 
 
 def _cell(table: Table, row: Row, field: str, column: str) -> object:
-    text = row[column]
+    text = " ".join(row[column].split())
     try:
         if field == "available":
             words = {"available": True, "unavailable": False, "not available": False, "on leave": False}
