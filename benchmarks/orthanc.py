@@ -46,6 +46,8 @@ class Orthanc:
         self.dicomweb = f"{self.url}/dicom-web"
         self._folder, self._process = folder, None
         self._session = new_session()
+        # Orthanc drops an idle connection after a second, which would race with the next request.
+        self._session.headers["Connection"] = "close"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "route.lua").write_text(_LOG_ARRIVALS + (_FORWARD_ALL if forward_to else ""), encoding="utf-8")
         configuration = {

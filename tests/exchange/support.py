@@ -72,12 +72,12 @@ def iod_errors(path):
     return [line for line in lines if line.startswith(("Error", "Abort"))]
 
 
-def eventually(condition, seconds=120):
+def eventually(condition, seconds=120, step=0.1):
     """The limit is there to end a hang, not to time anything."""
     deadline = time.monotonic() + seconds
     while not (result := condition()):
         assert time.monotonic() < deadline, "gave up waiting"
-        time.sleep(0.1)
+        time.sleep(step)
     return result
 
 

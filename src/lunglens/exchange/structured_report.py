@@ -1,6 +1,7 @@
 """The result as a Comprehensive 3D SR that follows TID 1500, the measurement report."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 import numpy as np
 from highdicom import sr
@@ -158,6 +159,7 @@ def _plain(text: str) -> str:
     return "\r\n".join(lines)
 
 
+@lru_cache(maxsize=256)
 def _concept(term: Term) -> sr.CodedConcept:
     return sr.CodedConcept(term.code, term.scheme, short(term.meaning))
 

@@ -104,7 +104,7 @@ def test_a_thousand_instances_through_an_outage_and_two_power_cuts(site, port, p
     """Senders repeat only what was not acknowledged, as a router does, so a false acknowledgement loses a film."""
     kinds, files = {}, []
     for index in range(INSTANCES):
-        kind = {3: "leg", 7: "lateral"}.get(index % 10, "chest")
+        kind = ("chest", "leg", "chest", "lateral")[index % 4]
         view = "LL" if kind == "lateral" else "PA"
         source = film_dataset(small.get(kind, small["chest"]), PatientID=f"P{index}", ViewPosition=view)
         kinds[source.PatientID] = kind
@@ -133,10 +133,10 @@ def test_a_thousand_instances_through_an_outage_and_two_power_cuts(site, port, p
     assert not any(shares)
     eventually(lambda: "does not answer" in page(site, "/hospital/"))
     pacs.start()
-    eventually(lambda: pacs.count() >= 2 * INSTANCES, 1800)
+    eventually(lambda: pacs.count() >= 2 * INSTANCES, 1800, step=1)
     site.kill()
     site.start()
-    eventually(lambda: outbox_is_empty(site), 1800)
+    eventually(lambda: outbox_is_empty(site), 1800, step=1)
 
     cases = site.cases()
     assert Counter(case["patient_id"] for case in cases) == dict.fromkeys(kinds, 1)
