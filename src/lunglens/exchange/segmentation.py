@@ -3,11 +3,13 @@
 It is written with pydicom alone because highdicom's class first loads 110 MB of the standard's tables.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 from pydicom import Dataset
 from pydicom.tag import Tag
 
@@ -17,6 +19,7 @@ from lunglens.exchange.instance import Reference, Subject, coded, item, new_inst
 from lunglens.exchange.wording import is_located
 from lunglens.explain.localisation import INVOLVED_LEVEL
 
+_DRAWN_SIDE = 1024
 _ANATOMY = Term("91723000", "SCT", "Anatomical Structure")
 _ABNORMALITY = Term("49755003", "SCT", "Morphologically Abnormal Structure")
 _SOURCE = Term("121322", "DCM", "Source Image for Image Processing Operation")
@@ -36,10 +39,12 @@ class _Segment:
 
 def segmentation(subject: Subject, image: Reference, shape: tuple[int, int], rows: int) -> Dataset:
     """Masks over `image`, which has `rows` rows. The film covers `shape` of it, from the top."""
-    segments = list(_segments(subject, shape))
+    # The maps are far coarser than a film, and interpolating them to its full size would take most of the time.
+    step = math.ceil(max(shape) / _DRAWN_SIDE)
+    segments = list(_segments(subject, (math.ceil(shape[0] / step), math.ceil(shape[1] / step))))
     frames = np.zeros((len(segments), rows, shape[1]), bool)
     for frame, segment in zip(frames, segments, strict=True):
-        frame[: shape[0]] = segment.mask
+        frame[: shape[0]] = Image.fromarray(segment.mask.view(np.uint8)).resize(shape[::-1], Image.Resampling.NEAREST)
     bits = np.packbits(frames, bitorder="little").tobytes()
     source = image.item()
     source.update(item(PurposeOfReferenceCodeSequence=coded(_SOURCE), SpatialLocationsPreserved="YES"))
