@@ -45,9 +45,6 @@ class Orthanc:
         self.url = f"http://127.0.0.1:{self.http_port}"
         self.dicomweb = f"{self.url}/dicom-web"
         self._folder, self._process = folder, None
-        self._session = new_session()
-        # Orthanc drops an idle connection after a second, which would race with the next request.
-        self._session.headers["Connection"] = "close"
         folder.mkdir(parents=True, exist_ok=True)
         (folder / "route.lua").write_text(_LOG_ARRIVALS + (_FORWARD_ALL if forward_to else ""), encoding="utf-8")
         configuration = {
@@ -85,7 +82,7 @@ class Orthanc:
         deadline = time.monotonic() + 120
         while self._process.poll() is None and time.monotonic() < deadline:
             try:
-                self._session.get(f"{self.url}/system", timeout=10)
+                self._request("GET", "/system")
                 return
             except requests.RequestException:
                 time.sleep(0.05)
@@ -99,9 +96,7 @@ class Orthanc:
             self._process = None
 
     def get(self, path: str) -> Any:
-        response = self._session.get(self.url + path, timeout=120)
-        response.raise_for_status()
-        return response.json()
+        return self._request("GET", path).json()
 
     def count(self) -> int:
         return int(self.get("/statistics")["CountInstances"])
@@ -111,8 +106,13 @@ class Orthanc:
         return re.findall(r"arrived ([\d.]+)", (self._folder / "log").read_text(encoding="utf-8", errors="replace"))
 
     def upload(self, data: bytes) -> None:
-        self._session.post(f"{self.url}/instances", data, timeout=120).raise_for_status()
+        self._request("POST", "/instances", data).raise_for_status()
 
     def datasets(self) -> list[Dataset]:
-        files = (self._session.get(f"{self.url}/instances/{key}/file", timeout=120) for key in self.get("/instances"))
+        files = (self._request("GET", f"/instances/{key}/file") for key in self.get("/instances"))
         return [dcmread(BytesIO(file.content)) for file in files]
+
+    def _request(self, method: str, path: str, data: bytes | None = None) -> requests.Response:
+        """Orthanc drops an idle connection after a second, so reusing one would race with that."""
+        with new_session() as session:
+            return session.request(method, self.url + path, data=data, timeout=120)
