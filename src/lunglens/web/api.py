@@ -103,8 +103,8 @@ def _report(case: Case) -> dict[str, Any]:
 def read_an_image(
     request: HttpRequest,
     file: File[UploadedFile],
-    patient: Form[schemas.PatientFields],  # type: ignore[valid-type]
-    wait: float = Query(30, ge=0, le=60),
+    patient: Form[schemas.PatientFields],
+    wait: float = Query(30, ge=0, le=60),  # type: ignore[type-arg]
 ) -> Status[dict[str, Any]]:
     """Gives 201 with a new reading, 200 if it was sent before, or 202 if it is not ready after `wait` seconds."""
     user = user_of(request, Role.RADIOGRAPHER)

@@ -10,12 +10,12 @@ from itertools import islice
 from typing import IO, Any
 
 from django.core.files.uploadedfile import TemporaryUploadedFile, UploadedFile
-from django.db import transaction
+from django.db import OperationalError, transaction
 
 from lunglens.findings import LungLensError
 from lunglens.imaging import ImageSource, images_in_file, limits
 from lunglens.imaging.discovery import is_clutter
-from lunglens.web.intake import Accepted, Refused, accept
+from lunglens.web.intake import Accepted, Refused, StorageError, accept
 from lunglens.web.models import User
 
 MAX_FILES = 500
@@ -89,8 +89,15 @@ def _reopen(file: TemporaryUploadedFile) -> IO[bytes]:
     return open(file.temporary_file_path(), "rb", opener=lambda path, flags: os.open(path, flags | flag))
 
 
-@transaction.atomic
 def _charge(user: User, count: int) -> None:
+    try:
+        _add_to_debt(user, count)
+    except OperationalError as error:
+        raise StorageError("The upload was not accepted: the database cannot be written.") from error
+
+
+@transaction.atomic
+def _add_to_debt(user: User, count: int) -> None:
     row, now, each = User.objects.select_for_update().get(pk=user.pk), time.time(), 60 / PER_MINUTE
     debt = max(0, row.uploads_paid_until - now) + count * each
     if debt > BURST * each:
