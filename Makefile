@@ -12,6 +12,7 @@ demo: .uv
 
 test: environment
 	$(BIN)/pytest -n auto --dist loadfile
+	LUNGLENS_TEST_DATABASE=postgresql LUNGLENS_TEST_INSTANCES=100 $(BIN)/pytest -n auto --dist loadfile tests/web
 
 lint: environment
 	$(BIN)/ruff check .

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from lunglens.findings import Call, Outcome
 from lunglens.model import Evidence, Output, Thresholds, outcome_of
-from lunglens.model.prediction import assess_findings, assess_subtypes
+from lunglens.model.prediction import assess_findings, assess_subtypes, probabilities_of
 
 
 def output(low=0.9, **more):
@@ -57,3 +57,14 @@ def test_a_subtype_needs_its_parent_and_its_age_range(pneumonia, age, shown):
     findings = assess_findings(probabilities, outputs, age)
     assert "bacterial" not in findings
     assert ("bacterial" in assess_subtypes(probabilities, outputs, findings, age)) == shown
+
+
+@given(st.floats(-9, 9), st.floats(-9, 9))
+def test_a_finding_within_another_is_never_more_likely_or_more_strongly_called(pneumonia, covid19):
+    eager = output(within="pneumonia").model_copy(update={"thresholds": Thresholds(uncertain=0.01, positive=0.1)})
+    outputs = {"pneumonia": output(), "covid19": eager}
+    probabilities = probabilities_of({"pneumonia": pneumonia, "covid19": covid19}, outputs)
+    findings = assess_findings(probabilities, outputs, None)
+    assert probabilities["covid19"] <= probabilities["pneumonia"]
+    strength = ["negative", "uncertain", "positive"].index
+    assert strength(findings["covid19"].call) <= strength(findings["pneumonia"].call)

@@ -62,3 +62,14 @@ print(seen[0])
 """
     environment = os.environ | {"ORT_DISABLE_TELEMETRY": "0"}
     assert subprocess.check_output([sys.executable, "-c", script], env=environment, text=True).strip() == "1"
+
+
+def test_lung_masks_are_decided_in_sources_that_gave_no_masks_to_train_on(data_folder):
+    for source in ("nih", "tbx11k", "hannover", "qatar"):
+        paths = sorted((data_folder / "images" / source).iterdir())[:200:10]
+        predictions = [default_model().predict(load(path)) for path in paths]
+        for style in ("lungs", "lungs_with_heart"):
+            masks = np.stack([getattr(prediction, style) for prediction in predictions])
+            assert ((masks > 0.2) & (masks < 0.8)).mean() < 0.1
+            assert 0.15 < (masks > 0.5).mean() < 0.5
+        assert np.mean([one.lungs.sum() / one.lungs_with_heart.sum() for one in predictions]) < 0.95
