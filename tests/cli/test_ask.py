@@ -26,3 +26,8 @@ def test_a_wrong_writer_is_a_wrong_call(run_cli, leg_film):
     done = run_cli("ask", leg_film, "Why?", "--writer", "gptneo")
     assert (done.returncode, done.stdout) == (2, "")
     assert "no writer named 'gptneo'" in done.stderr
+
+
+def test_a_conflict_between_the_facts_is_shown_whatever_is_asked(run_cli, leg_film):
+    done = run_cli("ask", leg_film, "What next?", "--spo2", "96", "--notes", "sats 85%")
+    assert "Conflict in SpO2" in done.stderr

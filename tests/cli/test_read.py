@@ -136,7 +136,7 @@ def test_a_damaged_model_is_refused_by_name(call, film, tmp_path):
         (["a.png", "--spo2", "140"], "spo2"),
         (["a.png", "--fact", "oops"], "name=value"),
         (["a.png", "--dicom"], "--out"),
-        (["a.png", "--language", "xx"], "choose from en"),
+        (["a.png", "--language", "xx"], "choose en, es"),
         (["a.png", "--patients", "none.csv"], "none.csv"),
         (["a.png", "--out", "b.png"], "cannot make the folder"),
         (["a.png", "--csv", "b.png"], "not a csv file"),
@@ -306,3 +306,20 @@ def test_a_row_that_fits_two_films_is_given_to_neither(call, film, tmp_path):
     done = call(film("one/IM1"), film("two/IM1"), "--patients", "ward.csv", "--json")
     assert [line["reason"]["code"] for line in done.lines] == ["patient", "patient"]
     assert "not used: shoe size" in done.err and "no image matched these rows" in done.err
+
+
+def test_a_fact_given_twice_is_refused(call, film):
+    done = call(film(), "--spo2", "85", "--fact", "spo2=97")
+    assert (done.code, done.out) == (2, "")
+    assert "spo2 is given twice" in done.err
+
+
+def test_a_language_may_name_its_region(call, film):
+    assert "CONCLUSIÓN" in call(film(), "--language", "es-MX").out
+
+
+def test_an_unwell_patient_among_many_gets_the_reasons_and_the_next_action(call, film, tmp_path):
+    (tmp_path / "ward.csv").write_text("file,age,spo2\na.png,40,92\nb.png,40,98\n", encoding="utf-8")
+    out = call(film("a.png"), film("b.png"), "--patients", "ward.csv").out
+    assert "SpO2 is 92%" in out
+    assert out.count("See the patient today") == 1

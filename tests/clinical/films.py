@@ -8,8 +8,9 @@ WELL_ADULT |= {"temperature": 37, "confusion": False, "on_oxygen": False, "urea"
 WELL_CHILD = {"age": 3, "breathing_rate": 26, "spo2": 98}
 
 
-def film(*positive, zones=(), call=Call.POSITIVE):
+def film(*positive, zones=(), call=Call.POSITIVE, uncertain=()):
     calls = dict.fromkeys(("abnormal", "pneumonia", "tuberculosis", "covid19"), Call.NEGATIVE)
+    calls |= dict.fromkeys(uncertain, Call.UNCERTAIN)
     if not positive:
         return FilmFacts(Outcome.NO_FINDINGS, calls)
     outcome = Outcome.FINDINGS if call is Call.POSITIVE else Outcome.UNCERTAIN
@@ -20,6 +21,7 @@ CLEAR, REFUSED, FAILED = film(), FilmFacts(Outcome.NOT_ANALYSED), FilmFacts(Outc
 PNEUMONIA, TUBERCULOSIS, COVID = film("pneumonia"), film("tuberculosis"), film("covid19")
 EVERY_FILM = [CLEAR, REFUSED, FAILED, PNEUMONIA, TUBERCULOSIS, COVID, film("abnormal"), film("aspergillosis")]
 EVERY_FILM += [film("pneumonia", call=Call.UNCERTAIN), film("abnormal", call=Call.UNCERTAIN), film("effusion")]
+EVERY_FILM += [film(name, uncertain=("tuberculosis", "covid19")) for name in ("pneumonia", "abnormal")]
 
 
 def adult(**changes):

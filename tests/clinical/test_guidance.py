@@ -175,3 +175,55 @@ def test_guidance_is_safe_for_any_patient_and_film(signs, flags):
         assert "no clinical review" in advice.notice
         assert all(map(TEMPLATES.fullmatch, (*severity.reasons, advice.next_action, *advice.tests, *advice.treatment)))
         assert Guidance.model_validate_json(advice.model_dump_json()) == advice
+
+
+@pytest.mark.parametrize("patient", [Patient(), adult(), adult(spo2=92)])
+@pytest.mark.parametrize("uncertain", [("tuberculosis",), ("covid19",), ("tuberculosis", "covid19")])
+def test_an_uncertain_call_adds_a_test_and_never_displaces_a_positive_pneumonia(patient, uncertain):
+    advice = guidance(patient, film("pneumonia", uncertain=uncertain))
+    assert "treat for pneumonia" in advice.next_action.lower()
+    assert advice.specialty == guidance(patient, PNEUMONIA).specialty
+    assert ("tuberculosis" in advice.next_action) is ("tuberculosis" in uncertain)
+    assert ("molecular" in " ".join(advice.tests)) is ("tuberculosis" in uncertain)
+
+
+@pytest.mark.parametrize("history", [{"hiv": True}, {"haemoptysis": True}, {"cough": True, "symptom_weeks": 3}])
+def test_uncertain_tuberculosis_decides_the_referral_when_the_history_agrees(history):
+    advice = guidance(adult(**history), film("pneumonia", uncertain=["tuberculosis"]))
+    assert advice.specialty == "the tuberculosis clinic"
+    assert all(words in advice.next_action for words in ("airborne", "treat for pneumonia", "molecular test"))
+
+
+@pytest.mark.parametrize("other", ["tuberculosis", "covid19"])
+def test_a_second_positive_disease_leaves_pneumonia_in_the_next_action(other):
+    assert "treat for pneumonia" in guidance(adult(), film("pneumonia", other)).next_action
+
+
+@pytest.mark.parametrize("uncertain", ["pneumonia", "tuberculosis"])
+def test_an_uncertain_infection_does_not_explain_a_plainly_abnormal_film(uncertain):
+    advice = guidance(adult(), film("abnormal", uncertain=[uncertain]))
+    assert (advice.specialty, advice.urgency) == ("respiratory medicine", "urgent")
+    assert "have a clinician read the film" in advice.next_action
+    assert "tumour" in " ".join(advice.considerations)
+
+
+def test_confirmed_tuberculosis_stays_in_the_next_action_when_pneumonia_is_flagged():
+    advice = guidance(adult(tuberculosis_test="positive"), film("tuberculosis", uncertain=["pneumonia"]))
+    assert "tuberculosis programme" in advice.next_action
+
+
+def test_pneumonia_with_a_negative_tuberculosis_test_does_not_raise_aspergillosis():
+    assert "Aspergillus" not in said(adult(tuberculosis_test="negative"), film("pneumonia", uncertain=["tuberculosis"]))
+
+
+@pytest.mark.parametrize("covid", list(Call))
+@pytest.mark.parametrize("pneumonia", [Call.POSITIVE, Call.UNCERTAIN])
+def test_a_flagged_pneumonia_gets_a_viral_test_whatever_the_covid_call(pneumonia, covid):
+    facts = film("pneumonia", call=pneumonia)
+    assert "viral test" in said(adult(), facts.model_copy(update={"calls": facts.calls | {"covid19": covid}}), "tests")
+
+
+def test_a_film_alone_does_not_demand_antibiotics_at_once():
+    facts = film("abnormal", uncertain=["pneumonia"], zones=["right_lower", "left_lower"])
+    assert "without delay" not in said(Patient(), facts, "treatment")
+    assert "if the illness fits" in said(Patient(), facts, "treatment")

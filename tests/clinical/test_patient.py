@@ -133,3 +133,24 @@ def test_a_senseless_header_or_mixed_pressures_do_not_stop_a_reading():
 
 def test_nothing_known():
     assert gather(None, None, None).patient == gather(Patient(), None, Header()).patient == Patient()
+
+
+@pytest.mark.parametrize(
+    ("typed", "known"),
+    [
+        ({"hiv": "NR"}, {"hiv": False}),
+        ({"tuberculosis_test": "MTB detected (low)"}, {"tuberculosis_test": "positive"}),
+        ({"tuberculosis_test": "2+"}, {"tuberculosis_test": "positive"}),
+        ({"breathing_rate": "32 cpm"}, {"breathing_rate": 32}),
+        ({"spo2": "95% off oxygen"}, {"spo2": 95, "on_oxygen": False}),
+        ({"on_oxygen": "28%"}, {"on_oxygen": True}),
+    ],
+)
+def test_values_as_a_ward_or_a_laboratory_writes_them(typed, known):
+    assert parse_patient(typed).known() == known
+
+
+@pytest.mark.parametrize("saturation", ["65%", "88%", "88"])
+def test_a_saturation_under_the_heading_oxygen_is_not_taken_for_a_mask(saturation):
+    with pytest.raises(PatientError, match="a saturation goes in spo2"):
+        parse_patient({"on_oxygen": saturation})

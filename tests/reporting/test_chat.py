@@ -96,3 +96,26 @@ def test_general_answers_keep_to_fifty_words():
 def test_an_empty_or_overlong_question_is_refused(question, words):
     with pytest.raises(ChatError, match=words):
         Chat(case("clear")).ask(question)
+
+
+@pytest.mark.parametrize(
+    ("question", "topic", "words"),
+    [
+        ("He has had a cough since Monday, what should I do?", "next", "treat for pneumonia"),
+        ("He is diabetic. Which antibiotic?", "treatment", "no account of what you wrote: diabetic"),
+        ("He has no fever. Is it still pneumonia?", "presence", "in keeping with pneumonia"),
+        ("Xpert was negative, what now?", "next", "tuberculosis test: negative"),
+        ("He is not getting better on amoxicillin, what next?", "no_better", "only first-line"),
+        ("Should I give steroids?", "treatment", "say nothing of steroids"),
+        ("He's 3 years old. Which antibiotic?", "treatment", "An age typed here is not used"),
+        ("Patient is 80, can he go home?", "referral", "An age typed here is not used"),
+        ("Is the left lung clear?", "where", "not excluded where nothing is marked"),
+        ("What does 20% mean?", "general", "its own thresholds"),
+        ("What does positive mean?", "general", "well under 50%"),
+        ("Is the film good quality?", "other_disease", "not assessed"),
+    ],
+)
+def test_questions_as_a_ward_asks_them(question, topic, words):
+    answer = Chat(case("pneumonia")).ask(question)
+    assert answer.topic == topic
+    assert words in answer.text

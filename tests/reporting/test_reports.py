@@ -196,3 +196,16 @@ def test_a_real_film_and_a_leg_are_reported_from_end_to_end(chest_film, leg_film
     assert "probability" in chest.section("findings")
     assert "No findings" not in chest.headline
     assert leg.headline.startswith("Not analysed")
+
+
+def test_a_test_set_with_a_handful_of_controls_is_not_quoted_and_a_small_one_is_pointed_out():
+    lone = GOOD.model_copy(update={"auc": 0.8, "low": 0.53, "source": "lone", "negatives": 1})
+    small = GOOD.model_copy(update={"negatives": 15})
+    text = report(make_reading(outputs=OUTPUTS | {"pneumonia": Output(evidence=(lone, small))})).text
+    assert "AUC for pneumonia: 0.93 (95% interval 0.89 to 0.96) on 135 films from hospital_a (only 15 without" in text
+    assert "from lone" not in text
+
+
+def test_an_uncertain_call_follows_the_leading_disease_briefly():
+    headline = report(make_reading({"pneumonia": 0.9, "tuberculosis": 0.3})).headline
+    assert headline == "Appearances suggest pneumonia in the right lower zone. Also possible: tuberculosis."

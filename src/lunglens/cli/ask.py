@@ -33,13 +33,16 @@ def command(
     patient: "Patient | None",
 ) -> None:
     """Ask about one chest X-ray. Exits with 0 when the image was read, 1 when it was not, and 2 for a wrong call."""
-    from lunglens.cli.terminal import emit, printable
+    from lunglens.cli.terminal import emit, printable, warn
     from lunglens.clinical import PatientTable
     from lunglens.reading import read
     from lunglens.reporting import Chat, ChatError, get_writer
 
     chosen = get_writer(writer)
     reading = read(image, model=model, patient=patient, patients=PatientTable.read(patients) if patients else None)
+    # Most answers do not mention these, and each of them rests on the facts that were used.
+    for remark in (*reading.record.conflicts, *reading.notes):
+        warn(f"Note: {remark}")
     chat = Chat(reading, chosen)
     # Single words are one question typed without quotes, unless they end as questions do.
     if questions and not any(" " in word or word.endswith("?") for word in questions[:-1]):

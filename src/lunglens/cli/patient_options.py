@@ -43,7 +43,9 @@ def with_patient_options(command: Callable[..., None]) -> Callable[..., None]:
             name, equals, value = pair.partition("=")
             if not equals:
                 raise LungLensError(f"--fact takes NAME=VALUE, not {pair!r}.")
-            given[name.strip().replace("-", "_")] = value
+            name = name.strip().replace("-", "_")
+            if given.setdefault(name, value) != value:
+                raise LungLensError(f"{name} is given twice. Give it once.")
         command(**arguments, patient=parse_patient(given) if given else None)
 
     signature = inspect.signature(command, eval_str=False)

@@ -161,10 +161,10 @@ def _patient_table(path: Path | None, sources: Iterable[ImageSource]) -> Patient
 def _reporter(job: Job) -> Callable[[Reading], Report] | None:
     if not (job.print_report or job.dicom or job.fhir or (job.out and job.write_reports)):
         return None
-    from lunglens.reporting import get_writer, languages, report
+    from lunglens.reporting import get_writer, report
+    from lunglens.reporting.catalogue import get_catalogue
 
-    if job.language not in languages():
-        raise LungLensError(f"There is no report in {job.language!r}. Choose from {', '.join(languages())}.")
+    get_catalogue(job.language)  # An unknown language is a wrong call, not a fault in each report.
     writer = get_writer(job.writer) if job.writer else None
     return lambda reading: report(reading, writer, job.language)
 

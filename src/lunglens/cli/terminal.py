@@ -62,6 +62,8 @@ def warn(text: str) -> None:
 
 def full(reading: Reading, explanation: Explanation | None = None, written: Sequence[str] = ()) -> str:
     """Everything about one film, on one screen."""
+    from lunglens.reading.summary import notes_of
+
     lines = [f"{printable(reading.file)}: {_styled(reading.outcome)}", ""]
     if reading.reason:
         lines += _entry("Reason", [reading.reason.message])
@@ -76,10 +78,11 @@ def full(reading: Reading, explanation: Explanation | None = None, written: Sequ
     if severity.missing and severity.level != "unknown":
         lines += _entry("Not known", [", ".join(severity.missing)])
     lines += _entry("Next", [guidance.next_action])
+    lines += _entry("Tests", guidance.tests)
     lines += _entry("Patient", _facts(reading))
     lines += _entry("Conflict", reading.record.conflicts)
     lines += _entry("Explained", _explained(reading, explanation))
-    lines += _entry("Note", _cautions(reading))
+    lines += _entry("Note", [*_outside(reading), *notes_of(reading)])
     lines += [f"  {'' if row else 'Wrote':{_LABEL_WIDTH}}{printable(path)}" for row, path in enumerate(written)]
     return "\n".join([*lines, "", *textwrap.wrap(f"{_DISCLAIMER} {printable(guidance.notice)}", _width())])
 
@@ -93,7 +96,7 @@ def brief(reading: Reading, explanation: Explanation | None = None) -> str:
     level = reading.severity.level
     parts = [_styled(reading.outcome, len(Outcome.NOT_ANALYSED)), printable(reading.file), detail]
     lines = ["  ".join(filter(None, [*parts, "" if level == "unknown" else f"[{_styled(level)}]"]))]
-    urgent = [*reading.severity.reasons, reading.guidance.next_action] if reading.severity.could_be == "severe" else []
+    urgent = [*reading.severity.reasons, reading.guidance.next_action] if reading.severity.unwell else []
     remarks = [*urgent, *reading.record.conflicts, *_explained(reading, explanation), *reading.notes]
     return "\n".join([*lines, *_entry("", [*remarks, *_outside(reading)])])
 
@@ -111,8 +114,10 @@ def _finding(reading: Reading, name: str, assessment: Assessment, width: int) ->
     remarks = [_place(reading.localisation(name))] if name in reading.flagged else []
     remarks += [printable(assessment.note)] if assessment.note else []
     call = _styled(assessment.call, len(Call.NOT_ASSESSED))
-    line = f"  {label[0].upper() + label[1:]:{width}}  {_percent(assessment.probability):>4}  {call}"
-    return f"{line}  {' '.join(remarks)}".rstrip()
+    start = f"  {label[0].upper() + label[1:]:{width}}  {_percent(assessment.probability):>4}  "
+    line, indent = start + call, len(start) + len(Call.NOT_ASSESSED) + 2
+    wrapped = textwrap.wrap(" ".join(remarks), max(_width() - indent, 30), break_on_hyphens=False)
+    return f"{line}  " + f"\n{'':{indent}}".join(wrapped) if wrapped else line.rstrip()
 
 
 def _short_finding(name: str, assessment: Assessment) -> str:
@@ -121,9 +126,9 @@ def _short_finding(name: str, assessment: Assessment) -> str:
 
 
 def _percent(probability: float | None) -> str:
-    if probability is None:
-        return ""
-    return "<1%" if probability < 0.01 else ">99%" if probability > 0.99 else f"{probability:.0%}"
+    from lunglens.reading.wording import whole_percent
+
+    return "" if probability is None else f"{whole_percent(probability)}%"
 
 
 def _place(place: Localisation) -> str:
@@ -144,7 +149,7 @@ def _facts(reading: Reading) -> list[str]:
     groups: dict[str, list[str]] = {}
     for fact in reading.record.facts:
         origin = f'notes: "{fact.phrase}"' if fact.phrase else fact.source
-        groups.setdefault(origin, []).append(f"{fact.label} {fact.text}")
+        groups.setdefault(origin, []).append(f"{fact.label}{':' * isinstance(fact.value, bool | tuple)} {fact.text}")
     return [f"{', '.join(facts)} ({origin})" for origin, facts in groups.items()]
 
 
@@ -157,14 +162,10 @@ def _explained(reading: Reading, explanation: Explanation | None) -> list[str]:
     return [f"{subject}: {_place(reading.localisation(explanation))}"]
 
 
-def _cautions(reading: Reading) -> list[str]:
-    from lunglens.reading.summary import notes_of
-
-    return [*_outside(reading), *notes_of(reading)]
-
-
 def _outside(reading: Reading) -> list[str]:
-    names = [display_name(name) for name in reading.flagged if reading.localisation(name).outside_lungs]
+    """An uncertain call beside a stronger one decides little, and a warning on most films would be ignored."""
+    main = [n for n in reading.flagged if n == reading.leading_finding or reading.findings[n].call is Call.POSITIVE]
+    names = [display_name(name) for name in main if reading.localisation(name).outside_lungs]
     return [f"Attention for {' and '.join(names)} lies mostly outside the lungs. Check the overlay."] if names else []
 
 

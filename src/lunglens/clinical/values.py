@@ -19,7 +19,7 @@ _YEARS_IN = {
     r"d|days?|/7|/365": 1 / 365.25,
     r"h|hrs?|hours?": 1 / 24 / 365.25,
 }
-AIR = r"(?:room|ambient) air|air|r\.?/?a"
+AIR = r"(?:room|ambient) air|air|r\.?/?a|(?:off|without) (?:oxygen|o2)"
 OXYGEN_DEVICE = (
     r"nasal (?:cannulae?|prongs|specs)|(?:face ?|venturi |reservoir |oxygen )mask|venturi|non[ -]?rebreath\w{0,3}"
     r"|nrbm?|hfn[co]|high[ -]flow|optiflow|cpap|bipap|niv"
@@ -68,7 +68,7 @@ class Quantity:
         return round(value, 2)
 
 
-_PER_MINUTE = {r"[br]pm|(?:b|beats?|breaths?|times|c)?(?:/|per|a)(?:m|min|minute)\.?": 1.0}
+_PER_MINUTE = {r"[bcr]pm|(?:b|beats?|breaths?|times|c)?(?:/|per|a)(?:m|min|minute)\.?": 1.0}
 heart_rate = Quantity(10, 350, "a minute", _PER_MINUTE)
 breathing_rate = Quantity(1, 150, "a minute", _PER_MINUTE)
 systolic = Quantity(30, 320, "mmHg", {"mmhg": 1})
@@ -174,9 +174,14 @@ def lab_result(text: str) -> str | None:
     word = _plain(text)
     if word in ("pending", "awaited", "sent", "invalid", "indeterminate", "inconclusive", "declined"):
         return None
-    spelled = {"detected": "yes", "reactive": "yes", "not detected": "no", "non-reactive": "no", "nonreactive": "no"}
+    if re.fullmatch(r"(?:mtb )?not detected|non[ -]?reactive|nr", word):
+        return "negative"
+    if re.fullmatch(
+        r"(?:mtb )?detected,?(?: \(?(?:very low|low|medium|high)\)?)?|reactive|[1-3]\+|\+\+\+?|scanty", word
+    ):
+        return "positive"
     try:
-        return "positive" if parse_yes_no(spelled.get(word.removeprefix("mtb "), text)) else "negative"
+        return "positive" if parse_yes_no(text) else "negative"
     except ValueError:
         raise ValueError(f"{quoted(text)} is neither positive nor negative") from None
 
@@ -191,9 +196,13 @@ def on_oxygen(text: str) -> bool | None:
     supply = _plain(text).strip("()").removeprefix("on ")
     if re.fullmatch(rf"{AIR}|0 ?l(?:/min)?", supply):
         return False
-    if re.match(rf"(?:{OXYGEN_FLOW}|{OXYGEN_DEVICE}|o2|oxygen|mask|nc|np|(?:2[4-9]|[3-6]\d) ?%)(?!\w)", supply):
+    # Only the settings of a mask count. Any other percentage is a saturation in the wrong column.
+    if re.match(rf"(?:{OXYGEN_FLOW}|{OXYGEN_DEVICE}|o2|oxygen|mask|nc|np|(?:2[48]|3[015]|[456]0) ?%)(?!\w)", supply):
         return True
-    return parse_yes_no(text)
+    try:
+        return parse_yes_no(text)
+    except ValueError:
+        raise ValueError(f"{quoted(text)} is not yes, no, air or a flow like 2 L; a saturation goes in spo2") from None
 
 
 def danger_signs(text: str) -> tuple[DangerSign, ...]:

@@ -19,6 +19,7 @@ def summarise(reading: Reading) -> dict[str, Any]:
         "findings": _calls(reading.findings),
         "severity": reading.severity.model_dump(mode="json", exclude={"sources", "unwell"}),
         "next_action": reading.guidance.next_action,
+        "tests": list(reading.guidance.tests),
         "subtypes": _calls(reading.subtypes),
         "localisation": {name: describe_place(reading.localisation(name)) for name in reading.flagged},
         "notes": list(notes_of(reading)),

@@ -1,6 +1,6 @@
 """Every sentence that a reading adds. Each is whole, with named slots, so that a report can translate it."""
 
-from lunglens.findings import Outcome
+from lunglens.findings import Call, Outcome
 
 HEADLINES = {
     Outcome.FINDINGS: "Findings",
@@ -32,10 +32,26 @@ NOT_EXCLUDED = "A pneumothorax, a small nodule, and tuberculosis in a child or w
 NOT_READ = "The film was not read."
 SET_BY_CLINICIAN = "Set by the clinician."
 RAISED = "Raised to match another finding."
+VIRAL_TEST_DECIDES = "A film neither confirms nor excludes COVID-19."
+THRESHOLD = {
+    Call.POSITIVE: "It is called positive from {threshold}%.",
+    Call.UNCERTAIN: "It is flagged from {threshold}%, so that few cases are missed.",
+    Call.NEGATIVE: "It is flagged only from {threshold}%.",
+}
+THRESHOLD_AND_PREVALENCE = {
+    Call.POSITIVE: "It is called positive from {threshold}%; the probability assumes that {share}% of films show it.",
+    Call.NEGATIVE: "It is flagged only from {threshold}%; the probability assumes that {share}% of films show it.",
+}
+
+
+def whole_percent(share: float) -> str:
+    """Never 0 or 100, which would claim a certainty that no model has."""
+    return "<1" if share < 0.01 else ">99" if share > 0.99 else f"{share * 100:.0f}"
 
 
 def templates() -> tuple[str, ...]:
     """The templates of every reason and note that starts in this package."""
     reasons = (*REFUSALS.values(), LATERAL_TAG, WRONG_MODALITY, UNEXPECTED)
     notes = (NEGATIVE_FILM, TURNED_FILM, ODD_BODY_PART, *SHRUNKEN_LUNG.values(), NO_TABLE_ROW)
-    return (*reasons, *notes, NOT_READ, SET_BY_CLINICIAN, RAISED)
+    thresholds = (*THRESHOLD.values(), *THRESHOLD_AND_PREVALENCE.values())
+    return (*reasons, *notes, *thresholds, NOT_READ, SET_BY_CLINICIAN, RAISED, VIRAL_TEST_DECIDES)

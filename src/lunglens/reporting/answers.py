@@ -4,7 +4,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator
 
 from lunglens.clinical import FIELD_LABELS, Urgency
-from lunglens.findings import Call, Outcome
+from lunglens.findings import Call, Finding, Outcome
+from lunglens.model import threshold_call
 from lunglens.reading import Reading
 from lunglens.reporting.catalogue import Catalogue
 from lunglens.reporting.film_wording import FilmWording
@@ -36,6 +37,8 @@ class Answers:
         else:
             answer: Callable[[Question], _Parts] = getattr(self, f"_{question.topic}")
             parts = answer(question)
+        if question.unheeded:
+            parts = [*parts, f"This takes no account of what you wrote: {', '.join(question.unheeded)}."]
         # An answer about a clear film must not leave an ill patient looking well.
         if self.reading.guidance.urgency is Urgency.EMERGENCY and question.topic not in (Topic.GENERAL, Topic.HELP):
             parts = [*parts, self.patient.next_action()]
@@ -48,7 +51,7 @@ class Answers:
     def _result(self, finding: str) -> _Parts:
         yield from self.film.call(finding)
         name, call = self.film.name(finding), self.reading.findings[finding].call
-        if call is Call.NEGATIVE:
+        if call is Call.NEGATIVE and finding != Finding.COVID19:
             yield f"A negative film does not exclude {name}."
         elif call is Call.UNCERTAIN:
             yield f"The call for {name} is uncertain."
@@ -88,6 +91,7 @@ class Answers:
             yield from self.film.spread(finding)
             if not self.reading.findings[finding].call.flagged:
                 yield "It has no place on this film."
+        yield "Sides are the patient's, and disease is not excluded where nothing is marked."
 
     _extent = _where
 
@@ -96,14 +100,15 @@ class Answers:
             yield from self.film.call(finding)
             if self.reading.findings[finding].probability is not None:
                 yield from self.film.evidence(finding)
-        yield "The model can be wrong, above all at a hospital unlike those where it was tested."
+        yield "The model can be wrong either way, above all at a hospital unlike those where it was tested."
         yield from self.film.caveat()
 
     def _why(self, question: Question) -> _Parts:
         for finding in self._subjects(question):
             yield from self.film.call(finding)
             assessment, output = self.reading.findings[finding], self.reading.model.outputs.get(finding)
-            if output and assessment.probability is not None and not assessment.note:
+            chance = assessment.probability
+            if output and chance is not None and threshold_call(chance, output) is assessment.call:
                 low, high = (percent(x, self.words) for x in (output.thresholds.uncertain, output.thresholds.positive))
                 yield {
                     Call.POSITIVE: f"That reaches the threshold for calling {self.film.name(finding)} ({high}).",
@@ -135,9 +140,17 @@ class Answers:
         for finding in question.findings:
             if not self.reading.findings[finding].call.flagged:
                 yield from self.film.call(finding)
+        advised = " ".join(self.reading.guidance.treatment).lower()
+        if others := [drug for drug in question.details if drug.removesuffix("s") not in advised]:
+            yield f"The rules say nothing of {self.words.join(others)} for this patient."
         yield from self._advice(self.reading.guidance.treatment, "treatment")
         if self.reading.patient.pregnant:
             yield from (one for one in self.reading.guidance.considerations if "pregnan" in one)
+
+    def _no_better(self, question: Question) -> _Parts:
+        yield "The rules name only first-line treatment: take any other from your own protocol."
+        yield "If the patient is no better, grade them again on new vital signs, and have a clinician read the film."
+        yield from self.reading.guidance.tests
 
     def _dose(self, question: Question) -> _Parts:
         yield "I do not give doses or lengths of treatment: they belong to your own protocol."

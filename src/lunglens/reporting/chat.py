@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
-from lunglens.clinical import Fact, Patient, PatientError, gather, parse_patient
+from lunglens.clinical import Fact, Patient, PatientError, describe, gather, parse_patient
 from lunglens.reading import Reading
 from lunglens.reporting.answers import UNANSWERED, Answers
 from lunglens.reporting.document import showable
@@ -21,6 +21,11 @@ MAX_QUESTION = 4_000
 SUGGESTED_QUESTIONS = ("Why?", "Where is it?", "How sure are you?", "How severe is it?", "What should I do next?")
 
 _ASKS_FOR_A_FACT = re.compile(r"\s*(is|was|are|does|did|has|any|what(?! if)|how)\b|\D*\?\s*$", re.IGNORECASE)
+_STATES_AN_AGE = re.compile(
+    r"\b(?:s?he|patient|child|baby)(?: is|['’]s)(?: only)? \d+(?=[,.?]?(?:$| (?:and|so)\b)|[,.] )"
+    r"|\d[ -]?(?:(?:year|month|week|day)s?[ -]old|yo)\b",
+    re.IGNORECASE,
+)
 _ABOUT_THE_ASKER = re.compile(r"\b(i am|i['’]?m) (\w+ ){0,2}confused", re.IGNORECASE)
 
 
@@ -71,6 +76,9 @@ class Chat:
             statements.append(
                 Statement(f"This answer uses what you typed ({facts}), which is not saved in the reading.")
             )
+        if _STATES_AN_AGE.search(question) and questions[0].topic is not Topic.GENERAL:
+            age = "not recorded" if reading.patient.age is None else describe("age", reading.patient.age)
+            statements.append(Statement(f"An age typed here is not used. The age in this reading is {age}."))
         answers = Answers(reading, self._earlier)
         statements += {one.text: one for asked in questions for one in answers.to(asked)}.values()
 

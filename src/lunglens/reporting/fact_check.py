@@ -7,11 +7,12 @@ from lunglens.clinical import describe
 from lunglens.explain import Tier
 from lunglens.findings import Call
 from lunglens.reading import Reading
+from lunglens.reading.wording import whole_percent
 from lunglens.reporting.catalogue import Catalogue
 from lunglens.reporting.claims import Claim, Unverifiable, parse_claims
 from lunglens.reporting.film_wording import FilmWording
 from lunglens.reporting.patient_wording import ADULT_AGE, vital_signs
-from lunglens.reporting.phrases import Statement, whole_percent
+from lunglens.reporting.phrases import Statement
 from lunglens.reporting.sections import compose
 from lunglens.reporting.vocabulary import words
 

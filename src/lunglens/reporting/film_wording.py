@@ -14,6 +14,9 @@ from lunglens.reporting.phrases import Statement, capitalised, percent, place
 UNNAMED = ("pneumothorax", "effusion", "nodules", "fractures", "heart size", "devices")
 """What a radiologist would comment on, and a model cannot unless it has an output of that name."""
 
+_TOO_FEW, _FEW = 10, 30
+"""Films in the smaller class: too few for an AUC to mean much, and few enough to be pointed out."""
+
 
 @dataclass(frozen=True)
 class FilmWording:
@@ -60,7 +63,14 @@ class FilmWording:
             return say("The file could not be read: this is not a normal result.")
         if outcome is Outcome.NO_FINDINGS:
             return say("No findings flagged. Disease is not excluded.")
-        return " ".join(map(self._impression, self.described()))
+        # Beyond the first disease, an uncertain call is too weak to be given a sentence and a place of its own.
+        described, uncertain = self.described(), self.called(Call.UNCERTAIN)
+        lesser = [name for name in described if name != Finding.ABNORMAL][1:]
+        lesser = [name for name in lesser if name in uncertain]
+        sentences = [self._impression(name) for name in described if name not in lesser]
+        if lesser:
+            sentences.append(say("Also possible: {findings}.", findings=self.words.join(map(self.name, lesser))))
+        return " ".join(sentences)
 
     def _impression(self, finding: str) -> str:
         say, name, zones = self.words.say, self.name(finding), self.zones(finding)
@@ -99,7 +109,13 @@ class FilmWording:
             yield Statement(capitalised(say("{finding} was not assessed{cause}.", finding=name, cause=cause)))
             return
         if assessment.probability is not None:
-            yield Statement(self._observation(finding, percent(assessment.probability, self.words)), rewordable=True)
+            chance = percent(assessment.probability, self.words)
+            # "No sign of COVID-19" would be taken to exclude it, and a writer might well say that.
+            if finding == Finding.COVID19 and assessment.call is Call.NEGATIVE:
+                yield Statement(say("{finding} is not flagged (probability {chance}).", finding=name, chance=chance))
+            else:
+                # The "it" of a note needs this sentence before it, where a writer's might name two findings.
+                yield Statement(self._observation(finding, chance), rewordable=not assessment.note)
         if assessment.note:
             yield Statement(self.words.translate(assessment.note))
 
@@ -189,9 +205,10 @@ class FilmWording:
         return (Statement(self.words.translate(note)) for note in self.reading.notes)
 
     def tested(self, finding: str) -> list[Evidence]:
-        """Results on the data that tuned the model are shown only when there are no others."""
-        evidence = self.reading.findings[finding].evidence
-        return [one for one in evidence if one.split != "val"] or list(evidence)
+        """Results on a handful of films, or on the data that tuned the model, count only when there are no others."""
+        evidence = list(self.reading.findings[finding].evidence)
+        evidence = [one for one in evidence if min(one.positives, one.negatives) >= _TOO_FEW] or evidence
+        return [one for one in evidence if one.split != "val"] or evidence
 
     def evidence(self, finding: str) -> Iterator[Statement]:
         say, name, tested, age = self.words.say, self.name(finding), self.tested(finding), self.reading.patient.age
@@ -205,6 +222,8 @@ class FilmWording:
             count=lowest.positives + lowest.negatives,
             source=lowest.source,
         )
+        if lowest.negatives < _FEW:
+            result = say("{result} (only {count} without it)", result=result, count=lowest.negatives)
         if len(tested) > 1:
             result = say("{result}, the lowest of {count} test sets", result=result, count=len(tested))
         yield Statement(say("AUC for {finding}: {results}.", finding=name, results=result))

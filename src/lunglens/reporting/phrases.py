@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 
 from lunglens.findings import Zone
+from lunglens.reading.wording import whole_percent
 from lunglens.reporting.catalogue import Catalogue
 
 
@@ -27,11 +28,6 @@ def prose(statements: Iterable[Statement]) -> str:
 
 def capitalised(text: str) -> str:
     return text[:1].upper() + text[1:]
-
-
-def whole_percent(share: float) -> str:
-    """Never 0 or 100, which would claim a certainty that no model has."""
-    return "<1" if share < 0.01 else ">99" if share > 0.99 else f"{share * 100:.0f}"
 
 
 def percent(share: float, words: Catalogue) -> str:

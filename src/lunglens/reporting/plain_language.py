@@ -61,9 +61,9 @@ def _result(film: FilmWording) -> Iterator[str]:
         meaning = meanings.get(finding) or film.name(finding)
         if reading.findings[finding].call is Call.POSITIVE:
             seen = say("The X-ray shows signs of {meaning}.", meaning=meaning)
+            yield f"{seen} {places.get(tuple(sorted({zone.side for zone in film.zones(finding)})), '')}".strip()
         else:
-            seen = say("It is not clear whether the X-ray shows {meaning}.", meaning=meaning)
-        yield f"{seen} {places.get(tuple(sorted({zone.side for zone in film.zones(finding)})), '')}".strip()
+            yield say("It is not clear whether the X-ray shows {meaning}.", meaning=meaning)
     if skipped := [film.name(finding) for finding in film.called(Call.NOT_ASSESSED)]:
         yield say("The computer did not check for {findings}.", findings=film.words.join(skipped))
 

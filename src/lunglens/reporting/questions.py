@@ -4,7 +4,7 @@ import difflib
 import re
 import tomllib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from functools import cache
 from pathlib import Path
@@ -34,6 +34,7 @@ class Topic(StrEnum):
     LIMITS = auto()
     OTHER_DISEASE = auto()
     ORGANISM = auto()
+    NO_BETTER = auto()
     CHANGE = auto()
     OUTLOOK = auto()
     ACTIVITY = auto()
@@ -49,17 +50,22 @@ class Topic(StrEnum):
 
 @dataclass(frozen=True)
 class Question:
-    """`findings` are those that it names or inherits. `details` are the patient's fields, or a glossary entry."""
+    """`findings` are those that it names or inherits. `details` are the patient's fields, drugs or a glossary entry.
+
+    `unheeded` holds conditions that the asker mentioned and the rules know nothing of.
+    """
 
     topic: Topic
     findings: tuple[str, ...] = ()
     details: tuple[str, ...] = ()
+    unheeded: tuple[str, ...] = ()
 
 
 _ABOUT_A_FINDING = (Topic.PRESENCE, Topic.WHERE, Topic.EXTENT, Topic.CERTAINTY, Topic.WHY)
 _FROM_THE_RULES = (Topic.SEVERITY, Topic.NEXT, Topic.TESTS, Topic.TREATMENT, Topic.PRECAUTIONS, Topic.REFERRAL)
 _THIS_PATIENT = "he, she, his, her, him, they, their, my, this, here, patient, patient's"
 _NEXT_QUESTION = re.compile(r"\?|\band (?=(?:how|where|why|which|who|what (?!about))\b)")
+_ASKING = re.compile(r"[.,;:!] *(?:so |but )?(?=(?:wh(?:at|ich|ere|y|en|o)|how|is|are|do|does|can|could|should)\b)")
 _DEFINITION = re.compile(
     r"(?:^(?:what's|whats|what is|what are|define|explain|tell me about)(?: exactly| meant by| what)?"
     r"|meaning of|mean by|definition of) (?:an? |the term )?(.+?)(?: score| is| exactly| please)?$"
@@ -73,10 +79,10 @@ _MAX_WORDS = 60
 
 def understand(text: str, findings: Iterable[str], previous: Question | None = None) -> list[Question]:
     """Each question in the text. One that names no finding, or no topic, takes it from the one before."""
-    parts = [part for part in map(_plain, _NEXT_QUESTION.split(text.lower())) if part] or [""]
+    parts = [part for part in _NEXT_QUESTION.split(text.lower()) if _plain(part)] or [""]
     questions = []
     for part in parts[:_MAX_PARTS]:
-        previous = _one(_respelt(part), tuple(findings), previous)
+        previous = _after_story(part, tuple(findings), previous)
         questions.append(previous)
     return [question for question in dict.fromkeys(questions) if question.topic is not Topic.UNKNOWN] or questions[:1]
 
@@ -110,6 +116,21 @@ def _respelt(text: str) -> str:
     return " ".join(map(respell, text.split()))
 
 
+def _after_story(text: str, findings: tuple[str, ...], previous: Question | None) -> Question:
+    """In "he has coughed since Monday, what should I do", only the last clause says what is asked."""
+    whole = _one(_respelt(_plain(text)), findings, previous)
+    *story, asking = map(_plain, _ASKING.split(text))
+    if not story or whole.topic is Topic.NO_BETTER:
+        return whole
+    asked = _one(_respelt(asking), findings, whole)
+    if asked.topic in (Topic.UNKNOWN, Topic.SUMMARY):
+        return whole
+    beyond = ",".join(_cues()["topics"][topic]["cues"] for topic in (Topic.UNKNOWN, Topic.OTHER_DISEASE))
+    told = _plain(" ".join(story))
+    unheeded = (found[0] for found in _pattern(beyond).finditer(told) if found[0] not in (*findings, "eat", "eating"))
+    return replace(asked, unheeded=tuple(dict.fromkeys(unheeded)))
+
+
 def _one(text: str, findings: tuple[str, ...], previous: Question | None) -> Question:
     standard = _cues()["findings"]
     own = {name: re.escape(_plain(display_name(name).lower())) for name in findings if name not in tuple(Finding)}
@@ -131,6 +152,8 @@ def _one(text: str, findings: tuple[str, ...], previous: Question | None) -> Que
         return Question(Topic.SEVERITY, inherited)
     topic = topic or _hinted(rest)
     about = named or (() if topic is Topic.SUMMARY else inherited)
+    if topic is Topic.TREATMENT:
+        return Question(topic, about, tuple(found[0] for found in _pattern(_cues()["drugs"]).finditer(text)))
     return Question(topic, about, fields if topic is Topic.PATIENT else ())
 
 

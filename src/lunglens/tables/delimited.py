@@ -31,13 +31,14 @@ def read_delimited(data: bytes, name: str, expected: frozenset[str]) -> list[Rec
 
 
 def _decoded(data: bytes, name: str) -> str:
-    advice = 'Save it as "CSV UTF-8" or as xlsx.'
+    advice = 'Save it as "CSV UTF-8" or as xlsx (in Excel: File, Save As).'
     try:
         # UTF-8, or Excel's "Unicode text". A code page cannot be told from its bytes, and a guess garbles names.
         text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise TableError(f"{name}, row {line}: the text encoding is not UTF-8. {advice}") from None
+        cause = "the text encoding is not UTF-8, so an accent or a sign such as ° would be misread"
+        raise TableError(f"{name}, row {line}: {cause}. {advice}") from None
     if "\0" in text:
         raise TableError(f"{name} is not a text table. {advice}")
     return text

@@ -47,7 +47,7 @@ _MEASURES = {
         r"(?: of oxygen)?|(?:o2|oxygen) ?sat|po ?2(?=[ :=]{1,3}\d\d(?:\.\d)? ?%)|pulse ox(?:imetry)?",
         r"%|percent",
         r"sat|desat\w{0,4}|hypox(?:ic|ia|a?emi[ac])|(?:o2|oxygen)(?: levels?)?(?=[ :=]{1,3}(?:[7-9]\d))",
-        rf"%(?= ?(?:on |in )?(?:{AIR})(?!\w)| on {OXYGEN_FLOW}(?!\w)| (?:s?po2|sats?|saturation)\b)",
+        rf"%(?= ?(?:on |in |@ ?)?(?:{AIR})(?!\w)| on {OXYGEN_FLOW}(?!\w)| (?:s?po2|sats?|saturation)\b)",
     ),
     "blood_pressure": _Measure(
         r"blood[ _]pressure|n?i?bp|b/p",
@@ -73,7 +73,8 @@ _FILLER = (
     rf"|was|were|are|of|at|to|up|down|from|now|today|currently|only|just|about|around|low|high"
     r"|approx(?:imately)?|still|values?|levels?|reading|measured|recorded"
     r"|had|has|as|dropp(?:ed|ing)|drops?|fell|falling|rose|spik(?:ed|ing)"
-    r"|(?:de|in)creased|remain(?:s|ed)|reach(?:ed|ing)|on (?:arrival|admission|presentation|(?:room )?air|ra))"
+    r"|the(?= \d0s)|(?:de|in)creased|remain(?:s|ed)|reach(?:ed|ing)"
+    r"|on (?:arrival|admission|presentation|(?:room )?air|ra))"
     r"(?![a-z])){0,12}"
 )
 _BOUND = r"(?P<bound>(?P<under><|below|under|less than)|>|above|over|more than|[≤≥]|[<>]=)? ?"
@@ -84,14 +85,15 @@ _NOT_OTHER = (
     r"|lit(?:re|er)s?|cm|mm|ms|am|pm|th|st|nd|rd)(?![a-z:]| ?\d))|-(?:day|week|month|year))"
 )
 _SUPPLY = re.compile(
-    rf",? ?\(?(?:(?:while|whilst|when|breathing|receiving|despite|on|in|at|with|via|under) ){{0,4}}"
+    rf",? ?\(?(?:(?:while|whilst|when|breathing|receiving|despite|on|in|at|with|via|under|@) ){{0,4}}@?"
     rf"({AIR}|{OXYGEN_FLOW}|{OXYGEN_DEVICE}|(?<=[a-z] )(?:oxygen|o2)(?! sat))(?!\w)",
     re.IGNORECASE,
 )
 _SUPPLY_BEFORE = re.compile(rf"(?:on |\()({AIR}|{OXYGEN_FLOW}|{OXYGEN_DEVICE}|oxygen)(?!\w)", re.IGNORECASE)
 _LATER = (
     r"[^\d.;]{0,40}?(?:(?<!\w)(?:now|today|currently|then|to|repeat)(?: (?:is|only|at|just))?:?|-?>|→) ?"
-    r"|[^\d.;]{0,25}?(?:,| and| but) (?=[\d.,/]{2,7} ?(?:%|°?c)? (?:now|today|on |ra\b))"
+    r"|[^\d.;]{0,25}?(?:,| and| but)(?: is| was| only| just){0,2} "
+    r"(?=[\d.,/]{2,7} ?(?:%|°?c)? (?:now|today|on |off |without |ra\b))"
 )
 
 

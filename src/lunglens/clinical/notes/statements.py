@@ -31,9 +31,9 @@ _ENDS = r"(?= ?(?:$|[,.;)|/]|\w+(?: \w+)?:))"
 _ANSWER = re.compile(
     r"(?: ?[:=?(–-] ?| |(?=\+))(?:(?:is|was|were|has|have|are|came back) )?(?:been |also |now )?(?:"
     rf"(?P<no>(?:no|none|nil|n|false|0|denied|denies){_ENDS}"
-    rf"|absent|neg(?:ative)?(?! for)|-?ve|non[ -]?reactive|resolved"
+    rf"|absent|neg(?:ative)?(?! for)|-?ve|non[ -]?reactive|nr|resolved"
     r"|not (?:present|detected|seen|noted|reported)|(?:ruled out|excluded)(?! \w)|-(?=\)))"
-    rf"|(?P<yes>(?:yes|y|true){_ENDS}|present|(?:sero)?pos(?:itive)?|\+(?:ve|\+*)|reactive|detected)"
+    rf"|(?P<yes>(?:yes|y|true){_ENDS}|present|(?:sero)?pos(?:itive)?|\+(?:ve|\+*)|[1-3]\+|reactive|detected)"
     r"|(?P<unsure>unknown|pending|awaited|suspected|unlikely|possible|not (?:known|done|tested|assessed)|declined"
     r"|to be (?:excluded|ruled out)|n/a)"
     r")(?!\w)|(?P<minus>-(?= )| ?-(?=$|[,.;]))|(?P<query> ?\?(?! ?[a-z]))",
@@ -41,9 +41,11 @@ _ANSWER = re.compile(
 )
 _RESULT_BEFORE = re.compile(r"(?<!\w)(?:(positive|confirmed)|negative)(?: (?:result|test|pcr))?(?: for)? $", re.I)
 _TREATED_BEFORE = re.compile(
-    r"(?<!\w)(?:had|old|healed|cured|post|treated(?: for)?|completed treatment for)[ -]$", re.I
+    r"(?<!\w)(?:had|old|healed|cured|post|relapsed?|recurrent|treated(?: for)?|completed treatment for)[ -]$", re.I
 )
-_TREATED_AFTER = re.compile(r",? \(?(?:(?:fully )?treated|cured|completed|treatment completed|(?:19|20)\d\d)\b", re.I)
+_TREATED_AFTER = re.compile(
+    r",? \(?(?:(?:fully )?treated|cured|(?:treatment )?(?:completed|default(?:er|ed))|relapse|(?:19|20)\d\d)\b", re.I
+)
 _SHARED_RESULT = re.compile(r"(?: and \w+|/\w+|[\w ,/-]{1,60}? (?:were|are|all|both)) (?:negative|non-?reactive)", re.I)
 _LOOK_BACK = 30
 
