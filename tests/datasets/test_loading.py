@@ -1,11 +1,13 @@
 import subprocess
 import sys
 
+import numpy as np
 import pydicom
 import pytest
 
 from lunglens.datasets import DatasetError, load_dataset
 from tests.datasets.phantoms import touch
+from tests.reading.spotter import save_dicom
 
 
 def column(dataset, name):
@@ -91,7 +93,7 @@ def test_rsna_counts_images_and_not_boxes(tmp_path, write_dicom):
     assert table[["patient", "pneumonia", "abnormal"]].values.tolist() == [["a", 0, 0], ["b", 1, 1], ["c", 0, 1]]
     assert table["boxes"][1] == [[0.1, 0.2, 0.2, 0.1], [0.5, 0, 0.1, 0.5]]
     assert set(table["age"]) == {61}
-    assert "images are not here" in dataset.notes[0]
+    assert "name films and not people" in dataset.notes[0] and "images are not here" in dataset.notes[1]
 
 
 def test_nih(tmp_path):
@@ -167,3 +169,68 @@ def test_the_real_manifest(data_folder):
     assert dataset.findings == ("abnormal", "pneumonia", "tuberculosis", "covid19")
     assert dataset.table["image"].is_unique
     assert dataset.table.groupby("patient")["split"].nunique().max() == 1
+
+
+def labels_by_class(folder, finding, *classes):
+    touch(folder, *(f"{name}/a.png" for name in classes))
+    dataset = load_dataset(folder)
+    return dataset.table.set_index("source_label")[finding].fillna(-1)[list(classes)].tolist(), dataset.notes
+
+
+def test_a_class_that_may_be_the_disease_is_no_control_for_it(tmp_path):
+    classes = ("TB", "Old TB", "Sick non-TB", "NAD", "Unlabelled")
+    assert labels_by_class(tmp_path / "a", "tuberculosis", *classes)[0] == [1, -1, 0, 0, -1]
+    assert labels_by_class(tmp_path / "a", "abnormal", *classes)[0] == [1, 1, 1, 0, -1]
+    assert labels_by_class(tmp_path / "b", "pneumonia", "Viral Pneumonia", "Lung_Opacity", "Normal")[0] == [1, -1, 0]
+
+
+@pytest.mark.parametrize(
+    "folders",
+    [
+        ("TB/positive", "TB/negative"),
+        ("TB/yes", "TB/no"),
+        ("TB/1", "TB/0"),
+        ("1_TB", "0_normal"),
+        ("TB Chest X-rays", "Normal Chest X-rays"),
+        ("Pulmonary TB", "Negative"),
+        ("TB/0", "normal/1"),
+        ("TB", "No evidence of TB"),
+    ],
+)
+def test_cases_and_controls_as_people_name_their_folders(tmp_path, folders):
+    touch(tmp_path, f"{folders[0]}/ill.png", f"{folders[1]}/well.png")
+    dataset = load_dataset(tmp_path)
+    labels = dict(zip(dataset.table["image"].str[-7:], dataset.table["tuberculosis"], strict=True))
+    assert labels == {"ill.png": 1, "ell.png": 0} and not dataset.notes
+
+
+@pytest.mark.parametrize(
+    ("headings", "rows", "column", "expected"),
+    [
+        ("Train/Test", ("train", "test"), "split", ["train", "test"]),
+        ("Final diagnosis", ("TB", "normal"), "tuberculosis", [1, 0]),
+        ("TB result", ("MTB detected", "Not detected"), "tuberculosis", [1, 0]),
+        ("age,Age unit", ("30,months", "8,years"), "age", [2.5, 8]),
+        ("view", ("P-A", "left lat"), "view", ["PA", "LATERAL"]),
+        ("Hosp No", ("7", "8"), "patient", ["7", "8"]),
+        ("class", ("Suspected pneumonia", "pneumonia"), "class", ["", "pneumonia"]),
+    ],
+)
+def test_columns_as_people_head_and_fill_them(tmp_path, headings, rows, column, expected):
+    touch(tmp_path, "a.png", "b.png")
+    (tmp_path / "t.csv").write_text(f"file,{headings}\na.png,{rows[0]}\nb.png,{rows[1]}\n")
+    assert load_dataset(tmp_path / "t.csv").table[column].tolist() == expected
+
+
+def test_a_misspelt_class_is_named_and_a_doubtful_one_is_unknown(tmp_path):
+    touch(tmp_path, *(f"{number}.png" for number in range(4)))
+    (tmp_path / "t.csv").write_text("image,class\n0.png,TB\n1.png,?TB\n2.png,pending\n3.png,Nromal\n")
+    dataset = load_dataset(tmp_path / "t.csv")
+    assert dataset.table["class"].tolist() == ["tuberculosis", "", "", "nromal"]
+    assert "a disease of its own: nromal." in dataset.notes[0]
+
+
+def test_a_viewers_export_is_not_taken_for_kermanys_set(tmp_path):
+    (tmp_path / "normal").mkdir()
+    save_dicom(tmp_path / "normal" / "IM-0001-0001.dcm", np.zeros((128, 128), np.uint8), PatientID="KNH-77")
+    assert load_dataset(tmp_path).table[["source", "patient"]].values.tolist() == [[tmp_path.name, "KNH-77"]]

@@ -6,6 +6,7 @@ from lunglens.datasets import DatasetError
 from lunglens.evaluation import labels_of, measure_evidence
 from lunglens.evaluation.bootstrap import Bootstrap
 from lunglens.evaluation.breakdown import break_down, rows_by, subgroups_of
+from lunglens.evaluation.calls import shown_bands
 from lunglens.evaluation.selection import select_splits
 from tests.evaluation.clinic import OUTPUT, imagined
 
@@ -14,7 +15,8 @@ def broken_down(dataset, predictions):
     table = dataset.table
     labels, scores = labels_of(dataset, "pneumonia"), predictions["probability_pneumonia"].to_numpy()
     bootstrap = Bootstrap(table["patient"], 200)
-    return break_down(bootstrap, labels, scores, OUTPUT.thresholds, rows_by(table["source"]), subgroups_of(table))
+    calls, sources = shown_bands(predictions, "pneumonia"), rows_by(table["source"])
+    return break_down(bootstrap, labels, scores, OUTPUT.thresholds, calls, sources, subgroups_of(table))
 
 
 def test_a_model_that_only_knows_the_hospital_is_exposed():
@@ -32,6 +34,17 @@ def test_a_model_that_only_knows_the_hospital_is_exposed():
 def test_with_one_class_in_each_source_nothing_is_known_within_sources():
     result = broken_down(*imagined([1, 1, 0, 0], [3.0, 2, -2, -3], source=list("aabb")))
     assert (result.auc.value, result.source_only_auc, result.within_source_auc.value) == (1, 1, None)
+    assert result.average_precision.value == 1 and result.average_precision.low < 0.2
+
+
+def test_sensitivity_and_specificity_are_those_of_the_calls_shown():
+    dataset, predictions = imagined([1, 1, 1, 1, 0, 0], [3.0, 3, 3, 0, -3, -3])
+    predictions["call_pneumonia"] = ["positive", "negative", "not_assessed", "not_assessed", "negative", "uncertain"]
+    predictions.loc[3, "refusal"] = "lateral"
+    result = broken_down(dataset, predictions)
+    assert (result.flagged.sensitivity.value, result.positive.sensitivity.value) == (2 / 3, 1 / 3)
+    assert (result.flagged.specificity.value, result.flagged.accuracy.value, result.auc.value) == (0.5, 3 / 5, 1)
+    assert result.thresholds_alone.flagged.sensitivity.value == result.thresholds_alone.flagged.specificity.value == 1
 
 
 def test_subgroups_keep_unknown_values_and_leave_out_unknown_labels():
@@ -63,6 +76,8 @@ def test_a_subtype_is_labelled_by_its_pathogen():
     dataset, _ = imagined([1, 1, 0], np.zeros(3), pathogen=["bacterial", "viral", ""])
     assert np.array_equal(labels_of(dataset, "bacterial_pneumonia"), [1, 0, np.nan], equal_nan=True)
     assert np.isnan(labels_of(dataset, "fungal")).all()
+    dataset, _ = imagined([1, 1, 1], np.zeros(3), pathogen=["Bacteria", "Virus", "Streptococcus"])
+    assert np.array_equal(labels_of(dataset, "bacterial"), [1, 0, np.nan], equal_nan=True)
 
 
 @pytest.mark.parametrize(

@@ -61,3 +61,11 @@ def test_with_findings_that_coexist_normal_means_that_none_is_likely():
     assert class_probabilities(model, predictions, ["normal", "aspergillosis"]) is None
     model.outputs["pneumonia"] = Output(thresholds=Thresholds(uncertain=0.1, positive=0.3))
     assert likeliest_class(model, probabilities, predictions).tolist() == ["pneumonia", "pneumonia"]
+
+
+def test_covid19_can_be_chosen_though_it_lies_within_pneumonia():
+    model, predictions = model_and_predictions([[1, 0, 3], [-2, 0, 3], [-3, 0, -2]], "sigmoid")
+    model.outputs["covid19"] = Output(within="pneumonia")
+    probabilities = class_probabilities(model, predictions, NAMES)
+    assert likeliest_class(model, probabilities, predictions).tolist() == ["covid19", "pneumonia", "normal"]
+    assert np.allclose(probabilities.sum(axis=1), 1)

@@ -4,8 +4,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lunglens.evaluation import CalibrationError
-from lunglens.evaluation.refitting import BiasedSampleError, per_hundred_patients, refit
+from lunglens.evaluation.calls import replay
+from lunglens.evaluation.refitting import BiasedSampleError, draw_sample, judge, per_hundred_patients, refit
 from lunglens.evaluation.verification import patients_needed, repeats
+from lunglens.model import Thresholds
 from lunglens.model.calibration import calibrated
 from tests.evaluation.clinic import OUTPUT, imagined
 
@@ -20,7 +22,8 @@ def population(count, seed=0, prevalence=0.25):
 
 
 def fitted(labels, scores, sensitivity=0.9, all_tested=False, finding="pneumonia", **columns):
-    return refit(*imagined(labels, scores, finding, **columns), finding, OUTPUT, sensitivity, all_tested)
+    sample = draw_sample(*imagined(labels, scores, finding, **columns), finding, OUTPUT, sensitivity, all_tested)
+    return judge(sample, {finding: OUTPUT}, {finding: refit(sample, {finding: OUTPUT})})
 
 
 def true_sensitivity(output):
@@ -118,6 +121,51 @@ def test_covid19_gains_evidence_only_against_other_pneumonia():
     labels, scores = population(400)
     assert fitted(labels, scores, finding="covid19", pneumonia=labels).output.evidence == OUTPUT.evidence
     assert len(fitted(labels, scores, finding="covid19", pneumonia=np.ones(400)).output.evidence) == 2
+
+
+@pytest.mark.parametrize("prevalence", [0.02, 0.25, 0.6])
+def test_the_same_films_are_called_positive_whatever_the_prevalence(prevalence):
+    labels, scores = population(2500, prevalence=prevalence)
+    old = {"pneumonia": OUTPUT.model_copy(update={"thresholds": Thresholds(uncertain=0.2, positive=0.35)})}
+    sample = draw_sample(*imagined(labels, scores), "pneumonia", old["pneumonia"], 0.9, False)
+    result = judge(sample, old, {"pneumonia": refit(sample, old)})
+    assert result.after.positive_sensitivity == result.before.positive_sensitivity
+    assert result.after.positive_specificity == result.before.positive_specificity
+    assert result.after.sensitivity.value >= 0.9 and result.after.uncertain_from <= 0.5
+
+
+def test_the_positive_threshold_moves_where_every_score_has_shifted():
+    labels, scores = population(1000)
+    high, low = (fitted(labels, scores + shift, all_tested=True) for shift in (4, -4))
+    assert high.before.positive_specificity.value < 0.5 < 0.9 <= high.after.positive_specificity.value
+    assert low.before.positive_sensitivity.value < 0.05 < 0.2 < low.after.positive_sensitivity.value
+    assert low.after.positive_specificity.value >= 0.99
+    labels, scores = population(130, prevalence=0.4)
+    few = fitted(labels, scores - 4, all_tested=True)
+    assert few.negatives < 100 and few.after.positive_sensitivity == few.before.positive_sensitivity
+
+
+def covid_sample(hidden):
+    """The `hidden` share of the cases is not flagged for pneumonia, however high their score for COVID-19."""
+    labels, scores = population(1000)
+    outputs = {"pneumonia": OUTPUT, "covid19": OUTPUT.model_copy(update={"within": "pneumonia"})}
+    dataset, predictions = imagined(labels, scores, "covid19")
+    predictions["score_pneumonia"] = np.where(np.arange(1000) % 100 < 100 * hidden, -2.0, 3.0)
+    predictions = replay(outputs, predictions, dataset.table["age"])
+    return draw_sample(dataset, predictions, "covid19", outputs["covid19"], 0.9, False), outputs
+
+
+def test_a_finding_within_another_reaches_the_sensitivity_in_readings():
+    sample, outputs = covid_sample(0.05)
+    new = outputs | {"covid19": refit(sample, outputs)}
+    calls = replay(new, sample.predictions, sample.dataset.table["age"])["call_covid19"]
+    reached = (calls[sample.labels == 1] != "negative").mean()
+    assert 0.9 <= reached == judge(sample, outputs, new).after.sensitivity.value < 0.91
+
+
+def test_a_sensitivity_that_the_outer_finding_rules_out_is_refused():
+    with pytest.raises(CalibrationError, match=r"flagged only where pneumonia is, which is in [67]\d% of these cases"):
+        refit(*covid_sample(0.3))
 
 
 def test_a_patient_with_several_films_is_referred_once():

@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import pytest
 
@@ -8,7 +9,8 @@ from lunglens.datasets import fingerprint, load_dataset
 from lunglens.evaluation import CalibrationError, calibrate, evaluate, predict_dataset
 from lunglens.evaluation.independence import with_fingerprints
 from lunglens.findings import LungLensError
-from lunglens.model import Model, ModelFile
+from lunglens.model import Model, ModelFile, Output
+from lunglens.model.spec import LinearHead
 from tests.evaluation.clinic import OUTPUT, save_model
 
 
@@ -27,7 +29,7 @@ def refitted(world, site):
 def test_training_films_are_left_out(refitted):
     result, _ = refitted
     assert (result.findings["pneumonia"].positives, result.findings["pneumonia"].negatives) == (40, 40)
-    assert "Left out 6 images that repeat a film or patient that the model was trained on." in result.notes
+    assert "Left out 6 images repeating a film or patient that the model was trained on." in result.notes
 
 
 def test_readings_with_the_new_file_do_what_was_promised(world, refitted):
@@ -59,7 +61,7 @@ def test_films_that_taught_the_model_later_are_left_out_too(world, site, tmp_pat
     file = ModelFile.open(world.model)
     lesson = fingerprint(load_dataset(world.table("lesson", world.away[:30])))
     ModelFile(file.spec, with_fingerprints(file.parts, lesson)).save(tmp_path / "taught.lunglens")
-    with pytest.raises(CalibrationError, match=r"25 patients with it(?s:.*)Left out 36 images that repeat"):
+    with pytest.raises(CalibrationError, match=r"25 patients with it(?s:.*)Left out 36 images repeating"):
         calibrate(load_dataset(site), tmp_path / "taught.lunglens")
 
 
@@ -80,7 +82,7 @@ def test_a_finding_with_too_few_cases_is_left_alone(world, tmp_path, capsys):
     command(world.table("rare", rows), tmp_path / "new.lunglens", world.model, "92,5 %")
     printed = capsys.readouterr().out
     assert "92.5%" in printed and "Referrals per 100 patients" in printed
-    assert "Left tuberculosis unchanged: too few cases: 1 patients" in printed
+    assert "Left tuberculosis unchanged: too few cases: 1 patient with" in printed
 
 
 def test_the_command_refuses_few_cases_and_writes_nothing(world, tmp_path, run_cli):
@@ -99,6 +101,45 @@ def test_the_inputs_are_never_overwritten(world, site):
     for out in (world.model, site, world.folder):
         with pytest.raises(LungLensError, match="must name a new model file"):
             command(site, out, world.model)
+
+
+def test_only_an_earlier_calibration_is_replaced(world, site, refitted, tmp_path):
+    for out in (shutil.copy(world.model, tmp_path / "trained.lunglens"), shutil.copy(site, tmp_path / "results.csv")):
+        with pytest.raises(LungLensError, match="only an earlier calibration is replaced"):
+            command(site, out, world.model)
+    earlier = shutil.copy(refitted[1], tmp_path / "ours.lunglens")
+    command(site, earlier, world.model, "80%")
+    assert ModelFile.open(earlier).digest != ModelFile.open(refitted[1]).digest
+
+
+def test_abnormal_is_not_fitted_to_one_disease(world, refitted):
+    assert "could clear a tumour" in refitted[0].unchanged["abnormal"]
+    assert refitted[0].file.spec.outputs["abnormal"] == OUTPUT
+    rows = [row | {"pneumonia": 0} if number % 10 == 1 else row for number, row in enumerate(world.away)]
+    assert set(calibrate(load_dataset(world.table("mixed", rows)), world.model).findings) == {"abnormal", "pneumonia"}
+
+
+def test_a_taught_finding_is_calibrated_and_evaluated(world, tmp_path):
+    spec = ModelFile.open(world.model).spec
+    taught = {
+        "classes": (*spec.classes, "aspergillosis"),
+        "outputs": spec.outputs | {"aspergillosis": Output()},
+        "taught": {"aspergillosis": LinearHead(weights=(30.0,), bias=-4.0)},
+    }
+    model = save_model(tmp_path / "taught.lunglens", world.folder / "trained.csv", taught)
+    rows = [{"image": row["image"], "aspergillosis": row["pneumonia"]} for row in world.away]
+    dataset = load_dataset(world.table("moulds", rows))
+    result = calibrate(dataset, model)
+    result.file.save(tmp_path / "site.lunglens")
+    # With no evidence, every film was uncertain. The site's own AUC then lets the thresholds count.
+    effect = result.findings["aspergillosis"]
+    assert effect.before.referrals_per_100.value == 100 > effect.after.referrals_per_100.value
+    weak, fitted = evaluate(dataset, [model, tmp_path / "site.lunglens"], samples=20).trials
+    assert weak.results.findings["aspergillosis"].flagged.specificity.value == 0
+    assert any("readings do not use the thresholds" in warning for warning in weak.warnings)
+    figures = fitted.results.findings["aspergillosis"].flagged
+    assert figures.sensitivity.value == effect.after.sensitivity.value >= 0.9
+    assert figures.specificity.value == effect.after.specificity.value
 
 
 def test_a_model_that_borrows_abnormal(world, site, tmp_path, monkeypatch, capsys):

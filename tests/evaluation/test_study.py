@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 import lunglens
 from lunglens.cli.evaluate import command
-from lunglens.datasets import DatasetError, load_dataset
+from lunglens.datasets import DatasetError, load_dataset, write_manifest
 from lunglens.evaluation import evaluate, predict_dataset
 from lunglens.evaluation.files import write_evaluation
 from lunglens.evaluation.places import peak_in_box
@@ -94,6 +94,38 @@ def test_a_test_is_held_out_or_external_only_when_it_is(world, study):
     assert blind.status == "unverified" and "cannot be called a held-out" in blind.sentence()
 
 
+def test_a_folders_name_never_makes_a_test_external(world, tmp_path):
+    for number in range(4):
+        draw(
+            tmp_path / "archive" / "Collection" / ("normal", "pneumonia")[number % 2] / f"{number}.png", 900 + number, 0
+        )
+    write_manifest(load_dataset(tmp_path / "archive"), tmp_path / "split.csv")
+    for data in ("archive", "split.csv"):
+        verdict = evaluate(load_dataset(tmp_path / data), world.model, samples=10).trials[0].independence
+        assert verdict.status == "held_out" and "patients without an id cannot be checked" in verdict.sentence()
+    text = (tmp_path / "split.csv").read_text(encoding="utf-8").replace(".png,Collection", ".png,Mulago")
+    (tmp_path / "named.csv").write_text(text, encoding="utf-8")
+    assert (
+        evaluate(load_dataset(tmp_path / "named.csv"), world.model, samples=10).trials[0].independence.status
+        == "external"
+    )
+
+
+@pytest.mark.parametrize(
+    ("source", "status"), [("RSNA", "held_out"), ("ChestX-ray14", "held_out"), ("Nihon", "external")]
+)
+def test_a_public_set_under_another_name_is_not_external(world, tmp_path, source, status):
+    model = save_model(tmp_path / "m", world.table("nih", [row | {"source": "nih"} for row in world.trained[:8]]))
+    rows = [row | {"source": source} for row in world.away[:2]]
+    assert studied(world, "renamed", rows, model).trials[0].independence.status == status
+
+
+def test_rows_that_are_left_out_or_counted_twice_are_named(world):
+    rows = [row | {"split": "test"} for row in (*world.away[:2], world.away[0])] + world.away[2:4]
+    study = studied(world, "partial", rows)
+    assert "Left out: 2 other images" in study.description() and "listed again in 1 row" in study.warnings[0]
+
+
 def test_masks_and_boxes_are_measured(world):
     Image.fromarray(lungs(224).astype(np.uint8)).save(world.folder / "ones.png")
     Image.fromarray(lungs(448, ["left"]).astype(np.uint8) * 255).save(world.folder / "half.png")
@@ -150,11 +182,12 @@ def test_class_folders_get_class_figures(world, tmp_path, capsys):
             500 + number,
             8 * (number % 2) - 4,
         )
-    command(tmp_path / "films", [world.model, world.model], out=tmp_path / "out")
+    command(tmp_path / "films", [world.model, world.model], out=tmp_path / "films")
+    assert load_dataset(tmp_path / "films").classes == ("normal", "pneumonia")
     printed = capsys.readouterr().out
     assert re.search(r"Exclusive classes\n.*\n Accuracy +100.0% \(63.1% to 100.0%\)", printed)
     assert re.search(r"Class +spotter \(1\) minus spotter \(2\)", printed)
-    assert (tmp_path / "out" / "figures" / "spotter-2-classes-roc.svg").is_file()
+    assert (tmp_path / "films" / "figures" / "spotter-2-classes-roc.svg").is_file()
 
 
 def test_the_terminal_says_undefined_and_shows_names_as_typed(world, capsys):

@@ -30,7 +30,8 @@ def command(
 
     dataset = load_dataset(data, missing_ok=True)
     if out:
-        from lunglens.datasets.audit.files import make_folder, write_audit
+        from lunglens.datasets.audit.files import write_audit
+        from lunglens.datasets.export import make_folder
 
         make_folder(out)
     with reading_progress() as progress:

@@ -40,6 +40,8 @@ def command(
     target = _share(sensitivity)
     if out.exists() and (out.is_dir() or any(p.exists() and out.samefile(p) for p in (model or DEFAULT_MODEL, data))):
         raise LungLensError(f"--out must name a new model file, and {out} is a folder or one of the inputs.")
+    if out.is_file() and out.stat().st_size and not _is_calibration(out):
+        raise LungLensError(f"{out} exists, and only an earlier calibration is replaced. Give --out another name.")
     with reading_progress() as progress:
         result = calibrate(
             load_dataset(data),
@@ -64,6 +66,16 @@ def command(
     print_sheets(result.sheets())
     advice = "These figures come from the films that it was fitted to. Check it on later ones with lunglens evaluate."
     print_sentences(["", f"Wrote {out}", advice])
+
+
+def _is_calibration(path: Path) -> bool:
+    from lunglens.evaluation.site_calibration import SUFFIX
+    from lunglens.model import ModelError, ModelFile
+
+    try:
+        return ModelFile.open(path).spec.name.endswith(SUFFIX)
+    except ModelError:
+        return False
 
 
 def _share(text: str) -> float:

@@ -39,7 +39,8 @@ def command(
 
     dataset = load_dataset(data)
     if out:
-        from lunglens.evaluation.files import make_folder, write_evaluation
+        from lunglens.datasets.export import make_folder
+        from lunglens.evaluation.files import write_evaluation
 
         make_folder(out)
     with reading_progress() as progress:
@@ -57,6 +58,7 @@ def _show(study: Evaluation) -> None:
     from lunglens.evaluation import sheets
 
     print_sentences([study.description(), "Brackets hold 95% intervals, by patient."])
+    print_sentences(study.dataset.notes, "Note: ")
     print_sentences(study.warnings, "Warning: ")
     for trial in study.trials:
         results = trial.results

@@ -6,20 +6,26 @@ from contextlib import suppress
 from typing import Any
 
 from lunglens.datasets.dataset import SPLITS
-from lunglens.datasets.labels import slug, split_name
+from lunglens.datasets.labels import DOUBTS, slug, split_name
 from lunglens.tables import is_blank, parse_number, parse_yes_no
 from lunglens.tables.cells import quoted
 
 KINDS = ("frontal", "lateral", "not_chest")
 MAX_AGE = 120
 
-_DOUBTS = frozenset({"-1", "-1.0", "-1,0", "uncertain", "equivocal", "indeterminate", "inconclusive", "pending"})
+_MINUS_ONE = ("-1", "-1.0", "-1,0")
+_RESULTS = {"detected": 1.0, "mtb_detected": 1.0, "confirmed": 1.0, "not_detected": 0.0, "mtb_not_detected": 0.0}
+_VIEW_WORDS = {"P_A": "PA", "A_P": "AP", "LAT": "LATERAL"}
 _LATERALS = frozenset({"L", "LL", "RL", "LAT", "LATERAL"})
 
 
 def parse_label(text: str) -> float | None:
     """1, 0, or None when the label is blank or in doubt."""
-    answer = None if text.lower() in _DOUBTS else parse_yes_no(text)
+    if text in _MINUS_ONE or (words := slug(text)) in DOUBTS:
+        return None
+    if words in _RESULTS and "?" not in text:
+        return _RESULTS[words]
+    answer = parse_yes_no(text)
     return None if answer is None else float(answer)
 
 
@@ -41,7 +47,7 @@ def parse_split(text: str) -> str:
 def parse_view(text: str) -> str:
     """AP, PA, LATERAL, or whatever else was typed."""
     view = slug(parse_text(text)).upper().replace("ANTEROPOSTERIOR", "AP").replace("POSTEROANTERIOR", "PA")
-    words = view.split("_")
+    words = [_VIEW_WORDS.get(word, word) for word in _VIEW_WORDS.get(view, view).split("_")]
     return "LATERAL" if view in _LATERALS else next((word for word in words if word in ("AP", "PA", "LATERAL")), view)
 
 

@@ -7,7 +7,14 @@ from dataclasses import dataclass
 from lunglens.datasets.cells import KINDS, parse_label
 from lunglens.datasets.dataset import DatasetError
 from lunglens.datasets.files import has_image_suffix
-from lunglens.datasets.labels import NORMAL, RADIOGRAPHIC_FINDINGS, class_name, split_name
+from lunglens.datasets.labels import (
+    NORMAL,
+    RADIOGRAPHIC_FINDINGS,
+    class_name,
+    is_known_class,
+    settled_class,
+    split_name,
+)
 from lunglens.findings import Finding
 from lunglens.tables import Table, is_blank
 
@@ -20,12 +27,15 @@ _HEADINGS = {
         "image": """image image_path path file_path img_path dicom_path file file_name image_file
             image_filename image_name image_index img image_id img_id dicom dicom_id sop_instance_uid""",
         "patient": """patient patient_id pat_id pid mrn subject subject_id participant participant_id
-            person_id patient_no patient_number patient_code hospital_number case_id""",
+            person_id patient_no patient_number patient_code hospital_number hospital_no hosp_no
+            record_number medical_record_number case_id""",
         "split": "split data_split set subset partition usage dataset",
-        "source": "source hospital site centre center institution facility clinic dataset origin",
+        "source": """source hospital hospital_name site site_name centre center institution facility clinic dataset
+            origin""",
         "kind": "kind frontal_lateral",
         "age": "age age_years age_in_years age_yrs age_y patient_age",
         "age_months": "age_months age_in_months",
+        "age_unit": "age_unit age_units",
         "sex": "sex gender patient_sex patient_gender sex_m_f",
         "view": "view view_position projection ap_pa",
         "notes": "notes note clinical_notes clinical_history history indication",
@@ -84,6 +94,8 @@ def interpret(table: Table) -> Columns:
     classes = [column for column in headings if column in free and any(table.column(column))]
     if worded := [column for column in classes if column not in binary]:
         roles["class"] = worded[0]
+    elif not findings and not classes and (named := [c for c in free if _names_classes(table, c)]):
+        roles["class"] = named[0]
     elif not findings:
         findings = {column: column for column in classes[:1] or binary}
     return Columns(roles, findings, tuple(column for column in binary if column not in findings.values()))
@@ -101,6 +113,11 @@ def _roles(table: Table) -> dict[str, str]:
             if fits and column not in roles.values():
                 roles[role] = column
                 break
+    # Splits that went unseen under a heading of the user's own would hide every leak.
+    if "split" not in roles:
+        for column in (column for column in table.columns if column not in roles.values()):
+            if _all(table, column, split_name) and len(set(map(split_name, set(table.column(column)))) - {None}) > 1:
+                roles.setdefault("split", column)
     # File names under any heading are surer than an id.
     named = [
         column
@@ -113,6 +130,12 @@ def _roles(table: Table) -> dict[str, str]:
     if "image" not in roles and stand_ins:
         roles["image"] = stand_ins[0]
     return roles
+
+
+def _names_classes(table: Table, column: str) -> bool:
+    """Whether most of the column's values, and at least two, are familiar classes."""
+    names = {settled_class(cell) for cell in set(table.column(column)) if not is_blank(cell)} - {""}
+    return sum(map(is_known_class, names)) > max(1, len(names) / 2)
 
 
 def _is_label(cell: str) -> bool:

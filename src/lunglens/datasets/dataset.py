@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lunglens.datasets.labels import findings_of_classes, slug
+from lunglens.datasets.labels import findings_of_classes, is_control, is_known_class, slug
 from lunglens.findings import LungLensError
 
 SPLITS = ("train", "val", "test", "external")
+AGE_BANDS = {"under 5": 5, "5 to 14": 15, "15 to 39": 40, "40 to 64": 65, "65 and over": np.inf}
+ASSUMED_SOURCE = "assumed_source"
+"""A column that exists if any source is only a folder's name, and holds that name. A written manifest keeps it."""
 
 _TEXT = (
     "image", "name", "source", "patient", "split", "kind", "sex", "view", "notes", "mask", "mask_style", "pathogen",
@@ -61,6 +64,10 @@ class Dataset:
         return replace(self, table=self.table[np.asarray(rows)].reset_index(drop=True))
 
 
+def age_bands(table: pd.DataFrame) -> "pd.Series[Any]":
+    return pd.cut(table["age"], [-np.inf, *AGE_BANDS.values()], right=False, labels=list(AGE_BANDS))
+
+
 def assemble(draft: Draft, root: Path) -> Dataset:
     """Fill what the entries leave out, and derive findings from their classes."""
     entries, findings = draft.entries, list(draft.findings)
@@ -74,7 +81,13 @@ def assemble(draft: Draft, root: Path) -> Dataset:
     for column in (*_NUMBERS, *findings):
         table[column] = table[column].astype(float) if column in table else np.nan
     table["boxes"] = pd.Series([list(entry.get("boxes", ())) for entry in entries], dtype=object)
-    sources = table["source"].replace("", root.name or "data")
+    sources = table["source"]
+    if (unnamed := sources == "").any():
+        folders = table.get(ASSUMED_SOURCE, sources)
+        table[ASSUMED_SOURCE] = folders.mask(unnamed & (folders == ""), root.name or "data").where(
+            unnamed | (folders == sources), ""
+        )
+        sources = sources.mask(unnamed, table[ASSUMED_SOURCE])
     # North and NORTH are one hospital, and so its patient 17 is one patient.
     table["source"] = sources.groupby(sources.map(slug)).transform("first")
     table["kind"] = table["kind"].where(table["kind"] != "", np.where(table["view"] == "LATERAL", "lateral", "frontal"))
@@ -92,4 +105,12 @@ def assemble(draft: Draft, root: Path) -> Dataset:
         table = table.drop(columns="class", errors="ignore")
     findings = list(dict.fromkeys(findings))
     order = list(dict.fromkeys([*COLUMNS, *findings, *table.columns]))
-    return Dataset(table[order], tuple(findings), classes or None, root, tuple(draft.notes))
+    return Dataset(table[order], tuple(findings), classes or None, root, (*draft.notes, *_class_notes(classes)))
+
+
+def _class_notes(classes: tuple[str, ...]) -> list[str]:
+    """A slip such as `Nromal` would otherwise become a disease unseen."""
+    if not (strange := [name for name in classes if not (is_known_class(name) or is_control(name))]):
+        return []
+    names = ", ".join(strange[:10]) + (" and more" if strange[10:] else "")
+    return [f"Each of these unfamiliar classes is taken for a disease of its own: {names}. Rename any that is not."]

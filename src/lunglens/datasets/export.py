@@ -1,8 +1,11 @@
-"""Writing a data set as a manifest that loads back the same."""
+"""Writing a data set as a manifest that loads back the same, and making a folder for results."""
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryFile
 
 import pandas as pd
 
@@ -34,6 +37,21 @@ def write_manifest(dataset: Dataset, path: str | os.PathLike[str]) -> None:
         if isinstance(error, OSError):
             raise DatasetError(f"Cannot write {path}: {error.strerror}.") from None
         raise
+
+
+def make_folder(folder: Path) -> None:
+    """Call this before a long run too, so that a wrong path does not waste it."""
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        TemporaryFile(dir=folder).close()
+
+
+@contextmanager
+def writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise DatasetError(f"Cannot write to {folder}: {error.strerror}.") from None
 
 
 def _cells(dataset: Dataset, folder: Path) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from lunglens.datasets.films import Survey, survey
 from lunglens.datasets.labels import slug
 from lunglens.datasets.likeness import Signatures, recognise, sign
 from lunglens.datasets.patients import Rarity, plain_id, rarity
+from lunglens.datasets.public import other_names
 
 _VERSION = 1
 _HASH_BYTES = 6
@@ -80,13 +81,15 @@ def overlap(dataset: Dataset, fingerprints: bytes, films: Survey | None = None) 
     certain = images | (same_id & (rarities == Rarity.UNIQUE))
     trained, same = set(), set()
     for source, rows in table.groupby("source").indices.items():
-        name, identity = _hashes([slug(str(source)), _identity(str(source), dataset)], salt)
+        identity, *names = _hashes(
+            [_identity(str(source), dataset), slug(str(source)), *other_names(str(source))], salt
+        )
         numbers = table["patient"].iloc[rows][(same_id & (rarities == Rarity.NUMBER))[rows]].nunique()
         by_numbers = numbers / table["patient"].iloc[rows].nunique()
         # One stray copy keeps a source from being external, but does not make its patient 17 the training set's.
         if identity in source_hashes or max(certain[rows].mean(), by_numbers) >= _SAME_SOURCE_SHARE:
             same.add(str(source))
-        if source in same or name in source_hashes or certain[rows].any():
+        if source in same or source_hashes.intersection(names) or certain[rows].any():
             trained.add(str(source))
     patients = same_id & ((rarities == Rarity.UNIQUE) | table["source"].isin(same).to_numpy())
     return Overlap(images, patients, frozenset(trained), table["source"].isin(trained).to_numpy())

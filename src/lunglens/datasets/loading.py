@@ -14,6 +14,7 @@ from lunglens.datasets.manifest import read_manifest
 from lunglens.tables import Table, read_table
 
 _TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls", ".ods")
+_OWN_RESULTS = (("model", "outcome", "refusal", "seen"), ("case", "problem", "in_split"))
 
 
 def load_dataset(path: str | os.PathLike[str], *, missing_ok: bool = False) -> Dataset:
@@ -76,6 +77,9 @@ def _tables_in(folder: Path) -> list[Table]:
 
 
 def _describes_images(table: Table) -> bool:
+    # `evaluate --out` and `audit --out` may have written into the data's own folder.
+    if any(set(own) <= set(table.columns) for own in _OWN_RESULTS):
+        return False
     columns = interpret(table)
     return "image" in columns.roles and (columns.labelled or bool({"patient", "split"} & set(columns.roles)))
 

@@ -9,7 +9,7 @@ from lunglens.datasets.columns import BOX_COLUMNS, Columns, interpret
 from lunglens.datasets.dataset import COLUMNS, DatasetError, Draft, Entry
 from lunglens.datasets.files import Locator
 from lunglens.datasets.headers import image_size
-from lunglens.datasets.labels import NORMAL, RADIOGRAPHIC_FINDINGS, class_name, findings_of_classes
+from lunglens.datasets.labels import NORMAL, RADIOGRAPHIC_FINDINGS, class_name, findings_of_classes, settled_class
 from lunglens.findings import Finding
 from lunglens.tables import Row, Table
 
@@ -65,14 +65,24 @@ def _facts(table: Table, columns: Columns, notes: list[str]) -> dict[str, list[A
             months = table.numbers(column)
             years = facts.get("age", [None] * len(months))
             facts["age"] = [m / 12 if y is None and m is not None else y for y, m in zip(years, months, strict=True)]
+        elif role == "age" and "age_unit" in columns.roles:
+            facts[role] = [_age_in_unit(table, row, column, row[columns.roles["age_unit"]]) for row in table.rows]
         elif role == "extent_score":
             facts[role] = table.numbers(column)
         elif role == "sex" and any(cell.isdigit() for cell in table.column(column)):
             facts["original_sex"] = table.column(column)
             notes.append(f"Sex is taken as unknown, because {table.name} gives it as numbers. Write M and F.")
-        elif role != "class":
+        elif role not in ("class", "age_unit"):
             facts[role] = table.parse(column, _PARSERS.get(role, cells.parse_text))
     return facts
+
+
+def _age_in_unit(table: Table, row: Row, column: str, unit: str) -> float | None:
+    try:
+        age = cells.parse_text(row[column])
+        return cells.parse_age(f"{age} {cells.parse_text(unit)}".strip()) if age else None
+    except ValueError as error:
+        raise table.error(row, str(error), column) from None
 
 
 def _labels(table: Table, columns: Columns, notes: list[str]) -> tuple[dict[str, list[Any]], dict[str, list[str]]]:
@@ -94,13 +104,13 @@ def _labels(table: Table, columns: Columns, notes: list[str]) -> tuple[dict[str,
     if (column := columns.roles.get("class")) is None:
         return labels, {}
     typed = table.column(column)
-    listed = {cell: [class_name(part) for part in cells.split_labels(cell)] for cell in set(typed)}
+    listed = {cell: [settled_class(part) for part in cells.split_labels(cell)] for cell in set(typed)}
     lists = any(
         len(names) > 1 and ("|" in cell or ";" in cell or set(names) <= RADIOGRAPHIC_FINDINGS)
         for cell, names in listed.items()
     )
     if not lists and column != "finding_labels":
-        listed = {cell: [class_name(cells.parse_text(cell))] for cell in listed}
+        listed = {cell: [settled_class(cells.parse_text(cell))] for cell in listed}
     names = sorted({name for names in listed.values() for name in names} - {""})
     if len(names) > MAX_CLASSES:
         raise DatasetError(

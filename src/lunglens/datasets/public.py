@@ -6,12 +6,16 @@ from pathlib import Path, PurePath
 
 from lunglens.datasets.cells import MAX_AGE
 from lunglens.datasets.dataset import Draft, Entry
-from lunglens.datasets.labels import NORMAL, class_name
+from lunglens.datasets.files import PICTURE_SUFFIXES
+from lunglens.datasets.labels import NORMAL, class_name, slug
 from lunglens.datasets.manifest import read_manifest
 from lunglens.findings import Finding
 from lunglens.tables import Row, Table, read_table
 
 TABLES = ("stage_2_train_labels.csv", "stage_1_train_labels.csv", "data_entry_2017*.csv")
+
+RSNA = "rsna"
+"""This source's ids name films, and not people."""
 
 _SIDE = 1024
 """RSNA's and NIH's boxes were drawn on pictures of this size."""
@@ -20,6 +24,22 @@ _KERMANY = re.compile(r"(person\d+)_(bacteria|virus)_\d|((?:NORMAL2-)?IM-\d{4})-
 _NLM = re.compile(r"((CHN|MCU)CXR_\d+)_([01])\.", re.IGNORECASE)
 _NLM_SEX = re.compile(r"\b(male|female)|Sex: *([MF])", re.IGNORECASE)
 _NLM_AGE = re.compile(r"(\d{1,3}) *(y|month|day)", re.IGNORECASE)
+# RSNA's films are a part of NIH's.
+_COLLECTIONS = {
+    ("nih", RSNA): "nih|rsna|(?:chest_?x_?ray|cxr)_?(?:8|14)",
+    ("kermany",): "kermany|guangzhou",
+    ("shenzhen",): "shenzhen",
+    ("montgomery",): "montgomery",
+    ("tbx11k",): "tbx_?11k",
+    ("qatar",): "covid_?19_radiography|covid_qu",
+    ("cohen",): "cohen|covid_chestxray",
+}
+
+
+def other_names(source: str) -> list[str]:
+    """The names under which a model may know the public set that this source's name points to."""
+    words = f"_{slug(source)}_"
+    return [name for names, pattern in _COLLECTIONS.items() if re.search(f"_(?:{pattern})_", words) for name in names]
 
 
 def read_public_table(table: Table, root: Path) -> Draft | None:
@@ -38,7 +58,8 @@ def read_file_name(entry: Entry, labelled: bool) -> None:
     """
     name = PurePath(entry["image"]).name
     facts: Entry = {}
-    if kermany := _KERMANY.match(name):
+    # OsiriX and Horos name every DICOM file that they export like IM-0001-0001.dcm.
+    if name.lower().endswith(PICTURE_SUFFIXES) and (kermany := _KERMANY.match(name)):
         # One number may stand for two children, one with each pathogen or in each split. In doubt, they stay together.
         pathogen = {"bacteria": "bacterial", "virus": "viral"}.get((kermany[2] or "").lower(), "")
         facts = {"source": "kermany", "patient": kermany[1] or kermany[3], "pathogen": pathogen}
@@ -71,7 +92,8 @@ def _rsna(table: Table, root: Path) -> Draft:
     for entry in draft.entries:
         label = classes.get(entry["patient"], "")
         abnormal = class_name(label) != NORMAL if label else entry[Finding.PNEUMONIA] or None
-        entry |= {"source": "rsna", "source_label": label, Finding.ABNORMAL.value: abnormal}
+        entry |= {"source": RSNA, "source_label": label, Finding.ABNORMAL.value: abnormal}
+    draft.notes.append("RSNA's ids name films and not people, so one patient's films cannot be kept together.")
     return _downloaded(replace(draft, findings=[Finding.ABNORMAL.value, *draft.findings]))
 
 

@@ -10,3 +10,7 @@ class Sheet:
     columns: Sequence[str]
     rows: Sequence[Sequence[str]]
     caption: str = ""
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

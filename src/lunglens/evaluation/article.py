@@ -34,12 +34,16 @@ class Article:
     def _blocks(self) -> Iterator[Markup]:
         study = self._study
         yield page.paragraph(study.description())
+        yield from (page.paragraph(note, quiet=True) for note in study.dataset.notes)
         yield from (page.note(warning, "warning") for warning in study.warnings)
         for trial in study.trials:
             yield page.heading(f"Summary: {trial.name}")
             yield page.note(trial.independence.sentence(), "good" if trial.independence.held_out else "bad")
             yield from _tables([sheets.headline(trial.results, study.shortcuts)])
-            yield from (page.note(warning, "warning") for warning in trial.warnings)
+            shared = study.trials[0].warnings if trial is not study.trials[0] else ()
+            yield from (page.note(warning, "warning") for warning in trial.warnings if warning not in shared)
+            if set(shared) & set(trial.warnings):
+                yield page.paragraph("Warnings that this model shares with the first are given above.", quiet=True)
             yield from _tables([sheets.shortcuts_by_source(trial.results, study.shortcuts_by_source)])
         if study.comparisons:
             yield from self._comparison()
@@ -50,7 +54,8 @@ class Article:
             f"Each film went through the reading pipeline of LungLens {version('lunglens')}. Intervals are 95% "
             f"percentile intervals from {study.samples:,} bootstrap samples of patients (seed {study.seed}); none is "
             "surer than the exact bound for a perfect result on as many patients. Films with an unknown label are "
-            "left out of that finding. Refused films stay in with a score of 0.5. Calibration error is the weighted "
+            "left out of that finding. Sensitivity and specificity are those of the calls that readings show. "
+            "Refused films stay in, with a score of 0.5 and as uncertain calls. Calibration error is the weighted "
             "mean gap between stated probability and observed share over ten bins of equal width. The AUC within "
             "sources compares a positive film only with negative films of its own source."
         )
@@ -124,7 +129,7 @@ class Article:
         cells = {
             truth: dict(zip(("positive", "uncertain", "negative"), row, strict=True)) for truth, row in counts.items()
         }
-        yield self._chart(f"{stem} confusion", figures.confusion(cells), "Confusion matrix at the two thresholds.")
+        yield self._chart(f"{stem} confusion", figures.confusion(cells), "The calls that readings show.")
 
     def _comparison(self) -> Iterator[Markup]:
         study = self._study
@@ -147,7 +152,11 @@ class Article:
                 for at in [one.positive]
             }
             charts = [
-                self._chart(f"comparison {name} radar", figures.radar(_SPOKES, spokes), "At the positive threshold.")
+                self._chart(
+                    f"comparison {name} radar",
+                    figures.radar(_SPOKES, spokes),
+                    "The AUC, and the figures of positive calls.",
+                )
             ]
             if results[trials[0].name].auc.value is not None:
                 curves = {f"{t.name} ({results[t.name].auc.value:.3f})": self._scored(t, name) for t in trials}

@@ -11,7 +11,9 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from lunglens.datasets import DatasetError
+from lunglens.datasets.dataset import age_bands
 from lunglens.evaluation.bootstrap import Bootstrap, Interval, Replicates, Rows, ratio
+from lunglens.evaluation.calls import Bands, threshold_bands
 from lunglens.evaluation.metrics import Metrics, measure
 from lunglens.evaluation.ranking import auc, average_precision, ranking_interval
 from lunglens.model import Thresholds
@@ -19,8 +21,6 @@ from lunglens.tables import normalise_column
 
 MAX_LEVELS = 50
 UNKNOWN = "unknown"
-
-_AGE_BANDS = {"under 5": 5, "5 to 14": 15, "15 to 39": 40, "40 to 64": 65, "65 and over": np.inf}
 
 Groups = Mapping[str, Rows]
 
@@ -35,6 +35,8 @@ class Breakdown(Metrics):
     source_only_auc: float | None
     """What scoring each film by its source's share of positives would reach. None with a single source."""
     one_class_sources: tuple[str, ...]
+    thresholds_alone: Metrics | None
+    """The pooled metrics if nothing but the thresholds made the calls. None where that would change no call."""
     by_source: Mapping[str, Metrics]
     subgroups: Mapping[str, Mapping[str, Metrics]]
 
@@ -48,8 +50,7 @@ def rows_by(values: "pd.Series[str]") -> dict[str, Rows]:
 
 def subgroups_of(table: pd.DataFrame, extra: Sequence[str] = ()) -> dict[str, Groups]:
     """The rows of each age band, sex, view and split, and of each value in the `extra` columns."""
-    bands = pd.cut(table["age"], [-np.inf, *_AGE_BANDS.values()], right=False, labels=list(_AGE_BANDS))
-    columns: dict[str, pd.Series[Any]] = {"age": bands.cat.add_categories(UNKNOWN).fillna(UNKNOWN)}
+    columns: dict[str, pd.Series[Any]] = {"age": age_bands(table).cat.add_categories(UNKNOWN).fillna(UNKNOWN)}
     for name in ["sex", "view", "split", *map(normalise_column, extra)]:
         if name not in table:
             raise DatasetError(f"The data has no column {name} to make subgroups from.")
@@ -64,6 +65,7 @@ def break_down(
     labels: NDArray[np.float64],
     probabilities: NDArray[np.float64],
     thresholds: Thresholds,
+    calls: Bands,
     sources: Groups,
     subgroups: Mapping[str, Groups],
 ) -> Breakdown:
@@ -75,13 +77,16 @@ def break_down(
         return {name: rows[known[rows]] for name, rows in groups.items() if known[rows].any()}
 
     def measured(rows: Rows) -> tuple[Metrics, Replicates]:
-        return measure(bootstrap, rows, truth[rows], probabilities[rows], thresholds)
+        return measure(bootstrap, rows, truth[rows], probabilities[rows], thresholds, calls[rows])
 
     sources = labelled(sources)
     subgroups = {column: kept for column, groups in subgroups.items() if len(kept := labelled(groups)) > 1}
     with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
         precision = pool.submit(average_precision, bootstrap, everyone, truth[known], probabilities[known])
         pooled = pool.submit(measured, everyone)
+        alone = None
+        if (calls != threshold_bands(probabilities, thresholds))[known].any():
+            alone = pool.submit(measure, bootstrap, everyone, truth[known], probabilities[known], thresholds)
         by_source = {
             name: pool.submit(measured, rows) if len(sources) > 1 else pooled for name, rows in sources.items()
         }
@@ -95,10 +100,11 @@ def break_down(
     pairs = np.sum([job.result()[1] for job in by_source.values()], axis=0)
     return Breakdown(
         **vars(pooled.result()[0]),
-        average_precision=Interval.of(precision.result()),
+        average_precision=bootstrap.share_interval(precision.result(), everyone[truth[known]]),
         within_source_auc=ranking_interval(bootstrap, paired, truth[paired], ratio(*pairs)),
         source_only_auc=_source_only_auc(truth, sources) if len(sources) > 1 else None,
         one_class_sources=tuple(name for name in sources if name not in mixed),
+        thresholds_alone=alone.result()[0] if alone else None,
         by_source={name: job.result()[0] for name, job in by_source.items()},
         subgroups={
             column: {level: job.result()[0] for level, job in jobs.items()} for column, jobs in by_level.items()

@@ -6,8 +6,9 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
-from lunglens.datasets.labels import NORMAL
+from lunglens.datasets.labels import is_control
 from lunglens.evaluation.bootstrap import Bootstrap, Interval, Replicates, Rows, ratio
 from lunglens.evaluation.evidence import probabilities_of
 from lunglens.evaluation.predictions import REFUSED_PROBABILITY
@@ -47,7 +48,7 @@ def class_probabilities(model: Model, predictions: pd.DataFrame, classes: Sequen
     exclusive = model.spec.activation == "softmax"
     # A softmax model may choose a class that this data lacks, and that is an error to be counted.
     names = list(dict.fromkeys([*classes, *(model.spec.classes if exclusive else ())]))
-    controls = [name for name in names if _is_control(name)]
+    controls = [name for name in names if is_control(name)]
     diseases = [name for name in names if name not in controls]
     if len(controls) > 1 or not diseases or not all(f"score_{name}" in predictions for name in diseases):
         return None
@@ -57,24 +58,32 @@ def class_probabilities(model: Model, predictions: pd.DataFrame, classes: Sequen
             table[name] *= probabilities_of(predictions, parent)
     for name in controls:
         table[name] = (1 - (table.sum(axis=1) if exclusive else table.max(axis=1))).clip(lower=0)
+    for name in set(diseases) & set(model.outputs):
+        # Beside a class for COVID-19, the class pneumonia means any other pneumonia.
+        if (outer := model.outputs[name].within) in diseases:
+            table[outer] = (table[outer] - table[name]).clip(lower=0)
     table.loc[predictions["refusal"].to_numpy() != ""] = REFUSED_PROBABILITY
     return table
 
 
 def likeliest_class(model: Model, probabilities: pd.DataFrame, predictions: pd.DataFrame) -> "pd.Series[str]":
-    """Where findings coexist, a film is normal exactly when no disease reaches its positive threshold."""
-    cuts = {
-        name: out.thresholds.positive for name, out in model.outputs.items() if name in probabilities and not out.parent
-    }
-    others = [name for name in probabilities.columns if name not in cuts]
-    if model.spec.activation == "sigmoid" and len(others) == 1 and _is_control(others[0]):
-        reached = probabilities[list(cuts)].where(probabilities[list(cuts)] >= pd.Series(cuts), -1)
-        probabilities = reached.reindex(columns=probabilities.columns, fill_value=-0.5)
+    """Where findings coexist, a film is normal exactly when no disease reaches its positive threshold.
+
+    A disease that lies within another is never the likelier, so it takes the film when both are reached.
+    """
+    diseases = {name: out for name, out in model.outputs.items() if name in probabilities and not out.parent}
+    others = [name for name in probabilities.columns if name not in diseases]
+
+    def reached(name: str) -> NDArray[np.bool_]:
+        return probabilities_of(predictions, name) >= model.outputs[name].thresholds.positive
+
+    if model.spec.activation == "sigmoid" and len(others) == 1 and is_control(others[0]):
+        probabilities = probabilities.assign(**{others[0]: -0.5})
+        for name, output in diseases.items():
+            outer = output.within or name
+            rank = probabilities_of(predictions, outer) + (1e-9 if output.within else 0)
+            probabilities[name] = np.where(reached(name) & reached(outer), rank, -1)
     return probabilities.idxmax(axis=1).astype(str).where(predictions["refusal"].to_numpy() == "", REFUSED)
-
-
-def _is_control(name: str) -> bool:
-    return name == NORMAL or name.startswith("not_")
 
 
 def measure_classes(

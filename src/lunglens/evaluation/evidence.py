@@ -11,15 +11,19 @@ from lunglens.evaluation.ranking import auc_interval
 from lunglens.model import Evidence
 from lunglens.model.calibration import sigmoid
 
+_KINDS = {"bacteria": "bacterial", "virus": "viral", "fungus": "fungal"}
+
 
 def labels_of(dataset: Dataset, finding: str) -> NDArray[np.float64]:
     """1, 0 or NaN for each film. A subtype such as `bacterial` is labelled by the column `pathogen`."""
     table = dataset.table
     if finding in dataset.findings:
         return table[finding].to_numpy(np.float64)
-    pathogens, wanted = table["pathogen"].str.casefold(), finding.removesuffix("_pneumonia")
+    pathogens, wanted = table["pathogen"].str.casefold().replace(_KINDS), finding.removesuffix("_pneumonia")
     if (pathogens == wanted).any():
-        return np.where(pathogens == "", np.nan, pathogens == wanted)
+        # A named organism says nothing here of its kind: Streptococcus must not count against `bacterial`.
+        known = pathogens.isin(list(_KINDS.values())) if wanted in _KINDS.values() else pathogens != ""
+        return np.where(known, pathogens == wanted, np.nan)
     return np.full(len(table), np.nan)
 
 

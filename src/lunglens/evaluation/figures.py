@@ -29,7 +29,9 @@ def roc(curves: Mapping[str, Scored], marked: Metrics | None = None) -> str:
         labels = list(curves)
         if marked:
             for name, point, shape in (("Flagged", marked.flagged, "o"), ("Positive", marked.positive, "s")):
-                place = point.false_positives / marked.negatives, point.true_positives / marked.positives
+                if point.specificity.value is None or point.sensitivity.value is None:
+                    continue
+                place = 1 - point.specificity.value, point.sensitivity.value
                 lines += axes.plot(*place, shape, color="black", markerfacecolor="none")
                 labels.append(f"{name}, from {point.threshold:.3g}")
         axes.legend(lines, labels, loc="lower right")

@@ -1,13 +1,13 @@
 """Films with their heat maps: a model's worst errors, and several models on the same film."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import PureWindowsPath
 
 import numpy as np
 from markupsafe import Markup
 from numpy.typing import NDArray
 
 from lunglens.datasets import Dataset, page
+from lunglens.evaluation.calls import POSITIVE, shown_bands
 from lunglens.evaluation.evidence import labels_of, probabilities_of
 from lunglens.evaluation.predictions import read_film
 from lunglens.evaluation.study import Trial
@@ -20,7 +20,7 @@ _SIDE = 224
 def worst_errors(trial: Trial, dataset: Dataset, finding: str) -> Iterator[Markup]:
     """The least likely films that have the finding and are not called positive, then the likeliest false alarms."""
     labels, probabilities = labels_of(dataset, finding), probabilities_of(trial.predictions, finding)
-    called = probabilities >= trial.model.outputs[finding].thresholds.positive
+    called = shown_bands(trial.predictions, finding) == POSITIVE
     order = np.argsort(probabilities, kind="stable")
     order = order[_has_map(trial, finding)[order]]
     missed, alarms = order[((labels == 1) & ~called)[order]], order[((labels == 0) & called)[order]][::-1]
@@ -46,5 +46,6 @@ def _picture(trial: Trial, dataset: Dataset, finding: str, row: int, label: str)
     film = dataset.table.iloc[row].to_dict()
     probability = probabilities_of(trial.predictions, finding)[row]
     overlay = read_film(trial.model, film).overlay(finding, _SIDE)
-    # A Windows path splits at both kinds of slash.
-    return page.picture(overlay, f"{label}, {probability:.2f}: {PureWindowsPath(film['name']).name}")
+    call = trial.predictions[f"call_{finding}"].iloc[row]
+    # The folder too, since class folders often repeat their file names.
+    return page.picture(overlay, f"{label}, {probability:.2f} ({call}): {'/'.join(film['name'].split('/')[-2:])}")

@@ -10,6 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunglens.datasets import Dataset, Survey, overlap
+from lunglens.datasets.dataset import ASSUMED_SOURCE
+from lunglens.datasets.labels import slug
+from lunglens.datasets.public import RSNA
 from lunglens.evaluation.breakdown import rows_by
 from lunglens.model import ModelFile
 from lunglens.model.archive import FINGERPRINTS
@@ -30,6 +33,7 @@ class Independence:
     repeated_images: int
     images_of_repeated_patients: int
     by_source: Mapping[str, Status]
+    images_without_patient: int
 
     @property
     def held_out(self) -> bool:
@@ -38,16 +42,20 @@ class Independence:
     def sentence(self) -> str:
         if self.status == "overlaps":
             return (
-                f"Not a held-out test: {self.repeated_images} images repeat one that the model was trained or "
-                f"calibrated on, and {self.images_of_repeated_patients} are of a patient that it has seen. "
-                "The figures flatter it."
+                "Not a held-out test, so the figures flatter the model. Images that it was trained or calibrated on: "
+                f"{self.repeated_images:,}. Images of a patient whom it has seen: {self.images_of_repeated_patients:,}."
             )
         if self.status == "unverified":
             return "The model file holds no training fingerprints, so this cannot be called a held-out test."
+        seen = (
+            "none of these images (patients without an id cannot be checked)"
+            if self.images_without_patient
+            else "none of these images or patients"
+        )
         if self.status == "external":
-            return "External test: the model has seen none of these images, patients or sources."
+            return f"External test: the model has seen {seen}, and no source is one that it knows."
         new = ", ".join(name for name, status in self.by_source.items() if status == "external")
-        return "Held-out test: the model has seen none of these images or patients. " + (
+        return f"Held-out test: the model has seen {seen}. " + (
             f"It is external only for {new}." if new else "It is not external: no source is known to be new to it."
         )
 
@@ -64,8 +72,9 @@ def check_independence(file: ModelFile, dataset: Dataset, films: Survey) -> tupl
         sources |= found.trained_sources
     seen = images | patients
     # Data that names no source is called after its folder, and a new folder name proves no new hospital.
-    unnamed = dataset.table["source"] == (dataset.root.name or "data")
-    sources |= set(dataset.table["source"][unnamed & (dataset.table["split"] != "external")])
+    if ASSUMED_SOURCE in (table := dataset.table):
+        unnamed = table["source"].map(slug) == table[ASSUMED_SOURCE].map(slug)
+        sources |= set(table["source"][unnamed & (table["split"] != "external")])
 
     def status(source: str, repeats: bool) -> Status:
         if repeats:
@@ -75,8 +84,9 @@ def check_independence(file: ModelFile, dataset: Dataset, films: Survey) -> tupl
         return "held_out" if source in sources else "external"
 
     by_source = {name: status(name, bool(seen[rows].any())) for name, rows in rows_by(dataset.table["source"]).items()}
+    nameless = int((~table["patient_known"] | (table["source"] == RSNA)).sum())
     weakest = min(by_source.values(), key=_WEAKEST_FIRST.index)
-    return Independence(weakest, int(images.sum()), int(patients.sum()), by_source), seen
+    return Independence(weakest, int(images.sum()), int(patients.sum()), by_source, nameless), seen
 
 
 def trained_rows(file: ModelFile, dataset: Dataset, films: Survey) -> NDArray[np.bool_]:

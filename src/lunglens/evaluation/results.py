@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from lunglens.datasets import Dataset
 from lunglens.evaluation.bootstrap import Bootstrap, Interval
 from lunglens.evaluation.breakdown import Breakdown, Groups, break_down, rows_by
+from lunglens.evaluation.calls import shown_bands
 from lunglens.evaluation.classes import ClassResult, class_probabilities, likeliest_class, measure_classes
 from lunglens.evaluation.evidence import labels_of, probabilities_of
 from lunglens.findings import Finding, Outcome
@@ -90,6 +91,7 @@ def compute_results(
                 values,
                 probabilities_of(predictions, name),
                 model.outputs[name].thresholds,
+                shown_bands(predictions, name),
                 sources,
                 subgroups,
             )

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from lunglens.datasets import Shortcut
 from lunglens.datasets.sheet import Sheet
 from lunglens.evaluation.bootstrap import Interval
+from lunglens.evaluation.breakdown import Breakdown
 from lunglens.evaluation.classes import ClassResult
 from lunglens.evaluation.comparison import Comparison
 from lunglens.evaluation.metrics import Metrics
@@ -47,8 +48,15 @@ def headline(results: Results, shortcuts: Sequence[Shortcut]) -> Sheet:
     )
 
 
-def thresholds(finding: str, figures: Metrics) -> Sheet:
-    points = figures.flagged, figures.positive
+def thresholds(finding: str, figures: Breakdown) -> Sheet:
+    """The calls that readings show and, beside them if any differs, those of the thresholds alone."""
+    points, alone = [figures.flagged, figures.positive], figures.thresholds_alone
+    columns = ["", f"Flagged, from {points[0].threshold:.3g}", f"Positive, from {points[1].threshold:.3g}"]
+    caption = "Flagged counts uncertain and positive calls. Predictive values hold only at this sample's prevalence."
+    if alone:
+        points += [alone.flagged, alone.positive]
+        columns += ["Flagged, threshold alone", "Positive, threshold alone"]
+        caption += " The first two columns are what readings show, once age, evidence and other findings have counted."
     measures = {
         "Sensitivity": "sensitivity",
         "Specificity": "specificity",
@@ -59,9 +67,9 @@ def thresholds(finding: str, figures: Metrics) -> Sheet:
     rows = [[label, *(percent(getattr(point, name)) for point in points)] for label, name in measures.items()]
     return Sheet(
         f"{title_of(finding)} at both thresholds",
-        ["", f"Flagged, from {points[0].threshold:.3g}", f"Positive, from {points[1].threshold:.3g}"],
+        columns,
         [*rows, ["F1", *(point.f1.text() for point in points)]],
-        "Flagged counts uncertain and positive calls. Predictive values hold only at this sample's prevalence.",
+        caption,
     )
 
 
@@ -110,7 +118,7 @@ def calls(results: Results) -> Sheet:
         "Calls that a reading shows",
         ["Finding", "Label", *(kind.replace("_", " ").capitalize() for kind in kinds)],
         rows,
-        "These differ from the thresholds where age or weak evidence limits a call, or another finding raises it.",
+        "In sensitivity and specificity, a refused film counts as uncertain, and one not assessed is left out.",
     )
 
 
@@ -164,7 +172,7 @@ def comparisons(found: Sequence[Comparison]) -> Sheet:
         "Paired differences",
         ["Finding", "Models", "AUC", "Accuracy", "Only first / only second right", "McNemar's p"],
         rows,
-        "Accuracy is at the positive threshold. McNemar's exact test takes films as independent, and is not corrected "
+        "Accuracy is that of positive calls. McNemar's exact test takes films as independent, and is not corrected "
         "for the number of comparisons. Where patients have several films, rely on the intervals.",
     )
 

@@ -10,25 +10,32 @@ import pandas as pd
 from lunglens.datasets import Dataset, fingerprint, survey
 from lunglens.datasets.labels import class_name
 from lunglens.datasets.patients import patient_keys
-from lunglens.datasets.sheet import Sheet
+from lunglens.datasets.sheet import Sheet, count
 from lunglens.evaluation.bootstrap import Interval
+from lunglens.evaluation.calls import evidence_limit, replay
 from lunglens.evaluation.evidence import labels_of
 from lunglens.evaluation.independence import trained_rows, with_fingerprints
 from lunglens.evaluation.predictions import Progress, predict_dataset
-from lunglens.evaluation.refitting import BiasedSampleError, CalibrationError, Refit, per_hundred_patients, refit
+from lunglens.evaluation.refitting import (
+    BiasedSampleError,
+    CalibrationError,
+    Refit,
+    draw_sample,
+    judge,
+    per_hundred_patients,
+    refit,
+)
 from lunglens.evaluation.results import labelled_outputs
 from lunglens.evaluation.selection import select_splits
 from lunglens.evaluation.sheets import percent, title_of
 from lunglens.evaluation.study import ModelSource
-from lunglens.findings import Outcome
-from lunglens.model import Model, ModelFile, Output, outcome_of
+from lunglens.findings import Finding, Outcome, display_name
+from lunglens.model import Model, ModelFile, Output
 from lunglens.model.archive import FINGERPRINTS
-from lunglens.model.calibration import calibrated
-from lunglens.model.prediction import assess_findings
 from lunglens.reading import load_model
 
 _FITTING_SPLITS = (("val",), ("train", ""))
-_SUFFIX = " (calibrated)"
+SUFFIX = " (calibrated)"
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +71,8 @@ class SiteCalibration:
                 ["Referrals per 100 patients", *(effect.referrals_per_100.text(".0f") for effect in effects)],
                 ["Sensitivity", *(percent(effect.sensitivity) for effect in effects)],
                 ["Specificity", *(percent(effect.specificity) for effect in effects)],
+                ["Sensitivity of positive calls", *(percent(effect.positive_sensitivity) for effect in effects)],
+                ["Specificity of positive calls", *(percent(effect.positive_specificity) for effect in effects)],
                 ["Calibration error", *(effect.calibration_error.text() for effect in effects)],
                 ["Uncertain from", *(f"{effect.uncertain_from:.3g}" for effect in effects)],
                 ["Positive from", *(f"{effect.positive_from:.3g}" for effect in effects)],
@@ -97,36 +106,39 @@ def calibrate(
     predictions = predict_dataset(network, fresh, progress=progress)
     read = (predictions["refusal"] == "").to_numpy()
     left_out = {
-        "are in other splits": len(dataset) - len(chosen),
-        "repeat a film or patient that the model was trained on": len(chosen) - len(fresh),
-        "were refused or could not be read": int((~read).sum()),
+        "in other splits": len(dataset) - len(chosen),
+        "repeating a film or patient that the model was trained on": len(chosen) - len(fresh),
+        "refused or unreadable": int((~read).sum()),
     }
-    notes = (*dataset.notes, *(f"Left out {count} images that {why}." for why, count in left_out.items() if count))
+    notes = (*dataset.notes, *(f"Left out {count(n, 'image')} {why}." for why, n in left_out.items() if n))
 
-    refits, fatal = {}, False
-    for name in names:
+    samples, outputs, fatal = {}, dict(network.outputs), False
+    for name in sorted(names, key=lambda name: outputs[name].within is not None):
         try:
-            refits[name] = refit(fresh, predictions, name, network.outputs[name], sensitivity, all_tested)
+            sample = draw_sample(fresh, predictions, name, outputs[name], sensitivity, all_tested)
+            outputs[name], samples[name] = refit(sample, outputs), sample
         except CalibrationError as error:
             unchanged[name] = str(error)
             # Testing that followed one finding's flags has chosen the patients for the other findings too.
             fatal |= bool(findings) or isinstance(error, BiasedSampleError)
-    if fatal or not refits:
+    if fatal or not samples:
         reasons = (f"{title_of(name)}: {reason}" for name, reason in unchanged.items())
         raise CalibrationError("\n".join(["No model was written.", *reasons, *notes]))
 
-    outputs = {name: one.output for name, one in refits.items()}
+    refits = {name: judge(sample, network.outputs, outputs) for name, sample in samples.items()}
     for name, output in outputs.items():
-        if limit := assess_findings({name: 0.0}, {name: output}, None)[name].note:
+        if name in refits and (limit := evidence_limit(name, output)):
             notes += (f"{title_of(name)}: readings will not use the new thresholds. {limit}",)
+        if name not in refits and output.within and output.within in refits:
+            notes += (f"{title_of(name)} lies within {display_name(output.within)}, so its calls can change too.",)
     used = read & np.logical_or.reduce([~np.isnan(labels_of(fresh, name)) for name in refits])
     return SiteCalibration(
-        file=_new_file(network.file, outputs, fresh.select(used)),
+        file=_new_file(network.file, {name: outputs[name] for name in refits}, fresh.select(used)),
         sensitivity=sensitivity,
         findings=refits,
         unchanged=unchanged,
         referrals_before=_referrals(network.outputs, fresh.select(read), predictions[read]),
-        referrals_after=_referrals(network.outputs | outputs, fresh.select(read), predictions[read]),
+        referrals_after=_referrals(outputs, fresh.select(read), predictions[read]),
         notes=notes,
     )
 
@@ -145,7 +157,16 @@ def _findings_to_fit(model: Model, dataset: Dataset, wanted: Sequence[str]) -> t
     if not (own := [name for name in dict.fromkeys(wanted) or labelled if name in model.spec.outputs]):
         choices = ", ".join(name for name in reported if name in model.spec.outputs)
         raise CalibrationError(f"The data has no labels for the model's own findings: {choices}.")
-    return own, {name: borrowed for name in labelled if name not in model.spec.outputs and not wanted}
+    unchanged = {name: borrowed for name in labelled if name not in model.spec.outputs and not wanted}
+    if not wanted and Finding.ABNORMAL in own and len(own) > 1:
+        named = np.any([labels_of(dataset, name) == 1 for name in own if name != Finding.ABNORMAL], axis=0)
+        if not ((labels_of(dataset, Finding.ABNORMAL) == 1) & ~named).any():
+            own.remove(Finding.ABNORMAL)
+            unchanged[Finding.ABNORMAL.value] = (
+                "no film has an abnormality besides the other findings, so a threshold fitted here could clear a "
+                "tumour. To refit it all the same, pass --finding abnormal."
+            )
+    return own, unchanged
 
 
 def _without_training_films(model: Model, dataset: Dataset) -> Dataset:
@@ -157,15 +178,10 @@ def _without_training_films(model: Model, dataset: Dataset) -> Dataset:
 
 def _new_file(file: ModelFile, outputs: Mapping[str, Output], used: Dataset) -> ModelFile:
     parts = with_fingerprints(file.parts, fingerprint(used), calibration=True)
-    changes = {"name": file.spec.name.removesuffix(_SUFFIX) + _SUFFIX, "outputs": {**file.spec.outputs, **outputs}}
+    changes = {"name": file.spec.name.removesuffix(SUFFIX) + SUFFIX, "outputs": {**file.spec.outputs, **outputs}}
     return ModelFile(file.spec.model_copy(update=changes), parts)
 
 
 def _referrals(outputs: Mapping[str, Output], dataset: Dataset, predictions: pd.DataFrame) -> Interval:
-    probabilities = {name: calibrated(predictions[f"score_{name}"], out.calibration) for name, out in outputs.items()}
-    flagged = []
-    for row, age in enumerate(dataset.table["age"]):
-        film = {name: float(values[row]) for name, values in probabilities.items()}
-        calls = assess_findings(film, outputs, None if np.isnan(age) else age)
-        flagged.append(outcome_of(calls.values()) is not Outcome.NO_FINDINGS)
-    return per_hundred_patients(np.array(flagged), patient_keys(dataset))
+    outcomes = replay(outputs, predictions, dataset.table["age"])["outcome"]
+    return per_hundred_patients((outcomes != Outcome.NO_FINDINGS.value).to_numpy(), patient_keys(dataset))

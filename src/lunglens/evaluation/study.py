@@ -13,8 +13,10 @@ import pandas as pd
 
 from lunglens.datasets import Dataset, DatasetError, Shortcut, Survey, shortcut_baselines, survey
 from lunglens.datasets.patients import patient_keys
+from lunglens.datasets.sheet import count
 from lunglens.evaluation.bootstrap import SAMPLES, Bootstrap
 from lunglens.evaluation.breakdown import subgroups_of
+from lunglens.evaluation.calls import POSITIVE, WITHHELD, shown_bands
 from lunglens.evaluation.cautions import data_cautions, model_cautions
 from lunglens.evaluation.comparison import Comparison, Contestant, compare
 from lunglens.evaluation.evidence import labels_of, probabilities_of
@@ -58,6 +60,8 @@ class Evaluation:
     comparisons: tuple[Comparison, ...]
     shortcuts: tuple[Shortcut, ...]
     shortcuts_by_source: Mapping[str, tuple[Shortcut, ...]]
+    left_out: int
+    """Images of other splits, or of none."""
     samples: int
     seed: int
     warnings: tuple[str, ...]
@@ -67,6 +71,7 @@ class Evaluation:
         table = self.dataset.table
         return {
             "images": len(table),
+            "left_out": self.left_out,
             "patients": int(patient_keys(self.dataset).nunique()),
             "sources": sorted(set(table["source"])),
             "splits": sorted(set(table["split"]) - {""}),
@@ -75,7 +80,9 @@ class Evaluation:
     def description(self) -> str:
         data = self.data
         splits = f" Splits: {', '.join(data['splits'])}." if data["splits"] else ""
-        return f"{data['images']:,} images of {data['patients']:,} patients from {', '.join(data['sources'])}.{splits}"
+        people = f" of {count(data['patients'], 'patient')}" if self.dataset.table["patient_known"].all() else ""
+        rest = f" Left out: {count(self.left_out, 'other image')}, which --split all includes." if self.left_out else ""
+        return f"{count(data['images'], 'image')}{people} from {', '.join(data['sources'])}.{splits}{rest}"
 
     def to_dict(self) -> dict[str, Any]:
         """What `evaluate --json` prints. The first model's results stand at the top; `models` holds every model's."""
@@ -85,6 +92,7 @@ class Evaluation:
             "bootstrap": {"samples": self.samples, "seed": self.seed},
             **models[0],
             "warnings": [*self.warnings, *self.trials[0].warnings],
+            "notes": list(self.dataset.notes),
             "shortcuts": [asdict(shortcut) for shortcut in self.shortcuts],
             "shortcuts_by_source": {name: list(map(asdict, found)) for name, found in self.shortcuts_by_source.items()},
             "models": models,
@@ -108,7 +116,7 @@ def evaluate(
     """
     given = list(models) if isinstance(models, Sequence) and not isinstance(models, str) else [models]
     networks = [load_model(model, threads=1) for model in given or [None]]
-    dataset = select_splits(dataset, splits, _TEST_SPLITS)
+    everything, dataset = len(dataset), select_splits(dataset, splits, _TEST_SPLITS)
     named = dict(zip(_distinct_names(networks), networks, strict=True))
     for name, model in named.items():
         if not labelled_outputs(model, dataset):
@@ -133,6 +141,7 @@ def evaluate(
         comparisons=tuple(_compare_trials(trials, dataset, bootstrap)) if len(trials) > 1 else (),
         shortcuts=shortcuts,
         shortcuts_by_source=_shortcuts_by_source(measured, films),
+        left_out=everything - len(dataset),
         samples=samples,
         seed=seed,
         warnings=tuple(data_cautions(dataset)),
@@ -164,19 +173,13 @@ def _shortcuts_by_source(dataset: Dataset, films: Survey) -> dict[str, tuple[Sho
 def _compare_trials(trials: Sequence[Trial], dataset: Dataset, bootstrap: Bootstrap) -> Iterator[Comparison]:
     for finding in dict.fromkeys(name for trial in trials for name in trial.results.findings):
         labels = labels_of(dataset, finding)
-        contestants = [
-            Contestant.on_finding(
-                trial.name,
-                bootstrap,
-                labels,
-                probabilities_of(trial.predictions, finding),
-                trial.model.outputs[finding].thresholds.positive,
-            )
-            for trial in trials
-            if finding in trial.results.findings
-        ]
-        for first, second in combinations(contestants, 2):
-            yield compare(bootstrap, np.flatnonzero(~np.isnan(labels)), finding, first, second)
+        entered = []
+        for trial in (trial for trial in trials if finding in trial.results.findings):
+            probabilities, calls = probabilities_of(trial.predictions, finding), shown_bands(trial.predictions, finding)
+            ranked = Contestant.on_finding(trial.name, bootstrap, labels, probabilities, 0.5)
+            entered.append((replace(ranked, right=(calls == POSITIVE) == (labels == 1)), calls != WITHHELD))
+        for (first, by_first), (second, by_second) in combinations(entered, 2):
+            yield compare(bootstrap, np.flatnonzero(~np.isnan(labels) & by_first & by_second), finding, first, second)
     choices = {trial.name: chosen_classes(trial.model, dataset, trial.predictions) for trial in trials}
     contestants = [
         Contestant(name, (choice[0] == dataset.table["class"]).to_numpy()) for name, choice in choices.items() if choice

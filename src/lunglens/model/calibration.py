@@ -51,7 +51,8 @@ def threshold_for_sensitivity(positives: ArrayLike, sensitivity: float) -> float
     return float(ranked[min(int((1 - sensitivity) * len(ranked) + 1e-9), len(ranked) - 1)])
 
 
-def fit_thresholds(probabilities: ArrayLike, labels: ArrayLike, sensitivity: float) -> Thresholds:
-    """Flag enough films to reach `sensitivity`, and call positive from even odds."""
-    flag = threshold_for_sensitivity(np.asarray(probabilities)[np.asarray(labels, bool)], sensitivity)
-    return Thresholds(uncertain=min(flag, 0.5), positive=0.5)
+def fit_thresholds(flag: float, positive: float) -> Thresholds:
+    """Join the point that a sensitivity asks for with the point from which a call may be positive."""
+    # Where the classes barely overlap, a specificity is reached among the negatives; start no lower than the flag.
+    positive = max(positive, min(flag, 0.5))
+    return Thresholds(uncertain=min(flag, positive), positive=positive)

@@ -7,14 +7,13 @@ import pandas as pd
 from scipy.stats import chi2_contingency
 
 from lunglens.datasets.audit.results import Problem, Share
-from lunglens.datasets.dataset import SPLITS, Dataset
+from lunglens.datasets.dataset import AGE_BANDS, SPLITS, Dataset, age_bands
 from lunglens.datasets.films import Survey
 from lunglens.datasets.patients import patient_keys
 from lunglens.findings import display_name
 
 UNKNOWN = "unknown"
 
-_AGES = {"under 5": 5, "5 to 14": 15, "15 to 39": 40, "40 to 64": 65, "65 and over": np.inf}
 _STRONG = 0.5
 _MAX_SOURCES = 8
 
@@ -22,10 +21,10 @@ _MAX_SOURCES = 8
 def compose(dataset: Dataset) -> Iterator[Share]:
     """Counts by split, class, source, age, sex and view, leaving out whatever is never known."""
     table = dataset.table
-    ages = pd.cut(table["age"], [0, *_AGES.values()], right=False, labels=list(_AGES)).astype(object)
+    ages = age_bands(table).astype(object)
     attributes = {"split": table["split"], **({"class": table["class"]} if dataset.classes else {})}
     attributes |= {"source": table["source"], "age": ages, "sex": table["sex"], "view": table["view"]}
-    order = {value: rank for rank, value in enumerate([*SPLITS, *_AGES])}
+    order = {value: rank for rank, value in enumerate([*SPLITS, *AGE_BANDS])}
     patients = pd.factorize(patient_keys(dataset, as_typed=True))[0]
     labels = {finding: table[finding].to_numpy() for finding in dataset.findings}
     for attribute, column in attributes.items():

@@ -5,9 +5,10 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pandas as pd
 
-from lunglens.datasets.audit.results import Problem, count, singly
+from lunglens.datasets.audit.results import Problem, singly
 from lunglens.datasets.dataset import Dataset
 from lunglens.datasets.films import Survey
+from lunglens.datasets.sheet import count
 from lunglens.datasets.shortcuts import Shortcut
 from lunglens.findings import Finding, display_name
 

@@ -1,9 +1,7 @@
 """The audit as files: one page that stands alone, its figures, JSON, and a list of the images concerned."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
-from tempfile import TemporaryFile
 
 from markupsafe import Markup
 from PIL import Image, ImageOps
@@ -11,7 +9,7 @@ from PIL import Image, ImageOps
 from lunglens.datasets import page
 from lunglens.datasets.audit import charts, tabulate
 from lunglens.datasets.audit.results import Audit, Problem, Rows
-from lunglens.datasets.dataset import DatasetError
+from lunglens.datasets.export import make_folder, writing_to
 from lunglens.imaging import ImageError, load
 from lunglens.tables import write_csv
 
@@ -30,20 +28,13 @@ _PICTURED = (
 )
 
 
-def make_folder(folder: Path) -> None:
-    """Call this before a long audit too, so that a wrong path does not waste it."""
-    with _writing(folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        TemporaryFile(dir=folder).close()
-
-
 def write_audit(audit: Audit, folder: Path) -> Path:
     """Returns the page's path."""
     make_folder(folder)
     figures = charts.draw(audit)
     texts = {_PAGE: render(audit, figures), "audit.json": audit.to_json()}
     texts |= {f"audit-{name}.svg": svg for name, (svg, _) in figures.items()}
-    with _writing(folder):
+    with writing_to(folder):
         for name, text in texts.items():
             (folder / name).write_text(text, encoding="utf-8")
     names, splits = (audit.dataset.table[column].tolist() for column in ("name", "split"))
@@ -58,14 +49,6 @@ def write_audit(audit: Audit, folder: Path) -> Path:
         ),
     )
     return folder / _PAGE
-
-
-@contextmanager
-def _writing(folder: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise DatasetError(f"Cannot write to {folder}: {error.strerror}.") from None
 
 
 def render(audit: Audit, figures: dict[str, tuple[str, str]]) -> str:

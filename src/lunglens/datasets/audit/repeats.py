@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
-from lunglens.datasets.audit.results import Problem, Rows, count
+from lunglens.datasets.audit.results import Problem, Rows
 from lunglens.datasets.dataset import SPLITS, Dataset
 from lunglens.datasets.likeness import Likeness
 from lunglens.datasets.patients import patient_keys, plain_id
+from lunglens.datasets.sheet import count
 
 
 def find_leaks(dataset: Dataset, likeness: Likeness) -> Iterator[Problem]:

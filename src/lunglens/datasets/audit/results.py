@@ -9,6 +9,7 @@ import pandas as pd
 
 from lunglens.datasets.dataset import Dataset
 from lunglens.datasets.films import Survey
+from lunglens.datasets.sheet import count
 from lunglens.datasets.shortcuts import Shortcut
 
 Rows = tuple[int, ...]
@@ -101,10 +102,6 @@ class Audit:
 
 
 _LEAK_NOUNS = {"duplicate": "film", "patient": "patient"}
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def singly(rows: Iterable[int]) -> tuple[Rows, ...]:

@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from lunglens.clinical.giveaways import strip_giveaways
 from lunglens.datasets.audit import content, repeats
 from lunglens.datasets.audit.composition import check_balance, compose, correlate
-from lunglens.datasets.audit.results import Audit, count
+from lunglens.datasets.audit.results import Audit
 from lunglens.datasets.dataset import Dataset
 from lunglens.datasets.films import Survey, survey
 from lunglens.datasets.likeness import find_likeness
 from lunglens.datasets.patients import patient_keys
+from lunglens.datasets.sheet import count
 from lunglens.datasets.shortcuts import MIN_CASES, Shortcut, note_baselines, shortcut_baselines
 from lunglens.datasets.splits import inseparable
 from lunglens.findings import display_name
