@@ -1,7 +1,7 @@
 """The one shape that every data set takes once it is loaded."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -38,7 +38,7 @@ class Draft:
 
     entries: list[Entry]
     findings: list[str]
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
 
 
 @dataclass(frozen=True, eq=False)
