@@ -106,13 +106,6 @@ def test_a_speck_beside_the_only_lung_is_not_the_other_lung():
     np.testing.assert_array_equal(fields.zones, clean.zones)
 
 
-def test_an_unsure_mask_gives_the_same_zones():
-    unsure = divide_lungs(0.52 + 0.15 * lungs())
-    np.testing.assert_array_equal(unsure.inside, BOTH.inside)
-    np.testing.assert_array_equal(unsure.zones, BOTH.zones)
-    assert BOTH.sure and not unsure.sure
-
-
 def test_outlines_that_touch_are_two_lungs():
     mask = np.zeros((56, 56), np.float32)
     mask[8:48, 10:50] = 1

@@ -26,8 +26,6 @@ class LungFields:
     """For every cell, in the lungs or not, the position in `Zone` of the zone at its side and height."""
     mirrored: str | None
     """The patient's side whose outline was completed from the other, because little of that lung was seen."""
-    sure: bool
-    """Whether the network told lung from background clearly enough for the outline to be remarked on."""
 
 
 def divide_lungs(lungs: NDArray[np.floating]) -> LungFields:
@@ -35,11 +33,7 @@ def divide_lungs(lungs: NDArray[np.floating]) -> LungFields:
 
     Both sides share the same thirds, so an opaque base does not move the zones above it.
     """
-    grid = resize_map(lungs, (GRID, GRID))
-    # An unsure network lifts the background towards a half, so the edge is put midway between it and the lungs.
-    ranked = np.sort(grid, axis=None)
-    background, brightest = ranked[[grid.size // 7, -grid.size // 50]].tolist()
-    inside = grid > max(0.5, (background + brightest) / 2)
+    inside = resize_map(lungs, (GRID, GRID)) > 0.5
     # A speck in the armpit or the bowel gas would pass for a second lung, or stretch the thirds.
     parts = patches_of(inside) or [np.ones_like(inside)]
     least = _SPECK * max(map(np.count_nonzero, parts))
@@ -60,7 +54,7 @@ def divide_lungs(lungs: NDArray[np.floating]) -> LungFields:
     above = np.cumsum(inside.sum(axis=1))
     top, bottom = np.searchsorted(above, (0.003 * above[-1], 0.995 * above[-1]))
     thirds = np.clip((np.arange(GRID) + 0.5 - top) * 3 // (bottom + 1 - top), 0, 2)
-    return LungFields(inside, (thirds[:, None] + 3 * on_left).astype(np.uint8), mirrored, brightest - background > 0.5)
+    return LungFields(inside, (thirds[:, None] + 3 * on_left).astype(np.uint8), mirrored)
 
 
 def _midline(profile: NDArray[np.int64]) -> int:

@@ -30,6 +30,6 @@ def film_notes(header: Header, maps: FilmMaps) -> tuple[str, ...]:
         notes.append(wording.TURNED_FILM.format(degrees=90 * maps.geometry.turns))
     if header.body_part and not any(word in header.body_part.upper() for word in _CHEST_WORDS):
         notes.append(wording.ODD_BODY_PART)
-    if maps.fields.mirrored and maps.fields.sure:
+    if maps.fields.mirrored:
         notes.append(wording.SHRUNKEN_LUNG[maps.fields.mirrored])
     return tuple(notes)

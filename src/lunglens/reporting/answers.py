@@ -148,8 +148,8 @@ class Answers:
             yield from (one for one in self.reading.guidance.considerations if "pregnan" in one)
 
     def _no_better(self, question: Question) -> _Parts:
+        yield "If the patient is worse or no better, see them now and take new vital signs."
         yield "The rules name only first-line treatment: take any other from your own protocol."
-        yield "If the patient is no better, grade them again on new vital signs, and have a clinician read the film."
         yield from self.reading.guidance.tests
 
     def _dose(self, question: Question) -> _Parts:

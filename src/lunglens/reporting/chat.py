@@ -21,6 +21,15 @@ MAX_QUESTION = 4_000
 SUGGESTED_QUESTIONS = ("Why?", "Where is it?", "How sure are you?", "How severe is it?", "What should I do next?")
 
 _ASKS_FOR_A_FACT = re.compile(r"\s*(is|was|are|does|did|has|any|what(?! if)|how)\b|\D*\?\s*$", re.IGNORECASE)
+_YES_OR_NO = re.compile(
+    r"(?:^|(?<=[.,;:!?]))\s{0,3}(?:(?:so|and|but) )?"
+    r"(?:is|are|does|did|could|can(?!['’]| not)|might|any|(?:has|was) (?:s?he|it|th\w+|\S+ (?:been|ruled|excluded)))\b"
+    r"(?:(?!\b(?:with|when|as|since|given|because|although|despite|who)\b)[^.,;:!?])*",
+    re.IGNORECASE,
+)
+_GIVEN_IN_A_QUESTION = re.compile(
+    r"(\b(?:when|as|since|that|because) (?:s?he|the patient)\b[^.?]{0,80})\?", re.IGNORECASE
+)
 _STATES_AN_AGE = re.compile(
     r"\b(?:s?he|patient|child|baby)(?: is|['’]s)(?: only)? \d+(?=[,.?]?(?:$| (?:and|so)\b)|[,.] )"
     r"|\d[ -]?(?:(?:year|month|week|day)s?[ -]old|yo)\b",
@@ -114,5 +123,9 @@ def _facts_in(text: str) -> list[Fact]:
     for name, value in stated_vitals(text).items():
         with suppress(PatientError):
             vitals |= parse_patient({name: value}).known()
+    # "Is COVID excluded?" reports no test and "Is this sepsis?" no sign, but a number is worth heeding anywhere.
+    numbers = [fact for fact in gather(Patient(**vitals, notes=text)).facts if isinstance(fact.value, float)]
+    told = _YES_OR_NO.sub("", _GIVEN_IN_A_QUESTION.sub(r"\1.", text))
+    stated = [fact for fact in gather(Patient(notes=told)).facts if not isinstance(fact.value, float)]
     # Age and sex identify the patient, and would change the model's own calls.
-    return [fact for fact in gather(Patient(**vitals, notes=text)).facts if fact.field not in ("age", "sex")]
+    return [fact for fact in (*numbers, *stated) if fact.field not in ("age", "sex")]

@@ -125,7 +125,8 @@ def _after_story(text: str, findings: tuple[str, ...], previous: Question | None
     asked = _one(_respelt(asking), findings, whole)
     if asked.topic in (Topic.UNKNOWN, Topic.SUMMARY):
         return whole
-    beyond = ",".join(_cues()["topics"][topic]["cues"] for topic in (Topic.UNKNOWN, Topic.OTHER_DISEASE))
+    topics = _cues()["topics"]
+    beyond = ",".join([_cues()["unheeded"], topics[Topic.UNKNOWN]["cues"], topics[Topic.OTHER_DISEASE]["cues"]])
     told = _plain(" ".join(story))
     unheeded = (found[0] for found in _pattern(beyond).finditer(told) if found[0] not in (*findings, "eat", "eating"))
     return replace(asked, unheeded=tuple(dict.fromkeys(unheeded)))

@@ -93,7 +93,7 @@ _SUPPLY_BEFORE = re.compile(rf"(?:on |\()({AIR}|{OXYGEN_FLOW}|{OXYGEN_DEVICE}|ox
 _LATER = (
     r"[^\d.;]{0,40}?(?:(?<!\w)(?:now|today|currently|then|to|repeat)(?: (?:is|only|at|just))?:?|-?>|→) ?"
     r"|[^\d.;]{0,25}?(?:,| and| but)(?: is| was| only| just){0,2} "
-    r"(?=[\d.,/]{2,7} ?(?:%|°?c)? (?:now|today|on |off |without |ra\b))"
+    r"(?=[\d.,/]{2,7} ?(?:%|°?c)? (?:now|today|on |off |without |standing|sitting|ra\b))"
 )
 
 

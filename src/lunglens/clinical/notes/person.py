@@ -29,7 +29,7 @@ _AGE = re.compile(
     re.IGNORECASE,
 )
 # "45M" opens a note. Up to 24 it could as well mean months.
-_SHORTHAND = re.compile(r"(?:(?i:pt|patient):? )?(?P<years>\d\d?)[ /]?(?P<sex>[MF])(?![\w/])")
+_SHORTHAND = re.compile(r"(?:(?i:pt|patient|age ?/ ?sex):? )?(?P<years>\d\d?)[ /]?(?P<sex>[MF])(?![\w/])")
 _SEX_AND_AGE = re.compile(
     rf"(?:{_SEX}|(?P<letter>[mf]))(?:,? |/)(?P<years>\d\d)(?: ?(?:years|yrs?|y)\b|(?=[,.]? ?(?:$|with|[,.] )))", re.I
 )
