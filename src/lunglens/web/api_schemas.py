@@ -4,7 +4,7 @@ from datetime import date, datetime
 from typing import Any, Literal
 
 from ninja import Field, Schema
-from pydantic import create_model
+from pydantic import BaseModel, ConfigDict, create_model
 
 from lunglens.clinical import MAX_NOTES
 from lunglens.clinical.fields import INPUTS
@@ -32,7 +32,7 @@ class FindingOut(Schema):
     call: Call
 
 
-class CaseOut(Schema):
+class CaseOut(BaseModel):
     """A line of the worklist."""
 
     id: int
@@ -50,6 +50,8 @@ class CaseOut(Schema):
 
 class ReadingOut(CaseOut):
     """Once `state` is `done`, this also holds every field of a `lunglens read --json` line."""
+
+    model_config = ConfigDict(extra="allow")
 
     reason: ReasonOut | None = None
     findings: dict[str, FindingOut] | None = None
