@@ -10,6 +10,8 @@ demo: .uv
 	$(SYNC) --group demo
 	$(BIN)/lunglens read "$$($(BIN)/python -c "import data_store; print(data_store.DataStore().get_path('RG1_UNCR.dcm'))")"
 
+# One thread for each test process, since the processes already fill the cores.
+test: export OMP_NUM_THREADS = 1
 test: environment
 	$(BIN)/pytest -n auto --dist loadfile
 	LUNGLENS_TEST_DATABASE=postgresql LUNGLENS_TEST_INSTANCES=100 $(BIN)/pytest -n auto --dist loadfile tests/web

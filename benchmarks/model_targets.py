@@ -21,7 +21,7 @@ from PIL import Image
 from scipy.stats import spearmanr
 
 from benchmarks import alterations
-from lunglens.datasets import Dataset, load_dataset
+from lunglens.datasets import Dataset, load_dataset, overlap
 from lunglens.evaluation import Interval, auc_interval, labels_of, predict_dataset
 from lunglens.evaluation.bootstrap import SAMPLES, UNDEFINED, Bootstrap
 from lunglens.evaluation.comparison import Contestant
@@ -30,6 +30,7 @@ from lunglens.evaluation.metrics import Metrics, measure
 from lunglens.explain.parallel import map_in_order
 from lunglens.imaging import load
 from lunglens.model import Context, Model
+from lunglens.model.archive import FINGERPRINTS
 from lunglens.reading import read
 from lunglens.tables import read_table
 
@@ -208,9 +209,11 @@ def other_disease(run: Run) -> Iterator[Row]:
     yield run.share("  called positive", call == "positive", hannover)
     subtype = next((name for name in run.model.spec.classes if name.startswith("bacterial")), "bacterial")
     yield run.auc("Bacterial against viral (kermany): AUC", subtype, run.source("kermany"))
-    yield run.auc(
-        "COVID-19 against other pneumonia (cohen): AUC", "covid19", run.source("cohen") & (films["pneumonia"] == 1)
-    )
+    # Other sources repackage some of these films.
+    fresh = ~overlap(run.dataset, run.model.file.parts[FINGERPRINTS]).rows
+    pneumonias = run.source("cohen") & (films["pneumonia"] == 1) & fresh
+    yield run.auc("COVID-19 against other pneumonia (cohen): AUC", "covid19", pneumonias)
+    yield run.auc("  PA films alone", "covid19", pneumonias & (films["view"] == "PA"))
     read_films = films["refusal"] == ""
     for name, finding, among, target in (
         ("Tuberculosis not assessed under 15", "tuberculosis", read_films & (films["age"] < 15), ">= 1"),

@@ -21,5 +21,5 @@ def test_a_dead_address_is_refused_at_once():
 
 def test_the_missing_extra_is_named(monkeypatch):
     monkeypatch.setattr(archive, "find_spec", lambda name: None)
-    with pytest.raises(ClusterError, match=r"lunglens\[cluster\]"):
+    with pytest.raises(ClusterError, match=r"\.\[cluster\]"):
         read_archive(["films"], "results")

@@ -68,3 +68,9 @@ def test_a_finding_within_another_is_never_more_likely_or_more_strongly_called(p
     assert probabilities["covid19"] <= probabilities["pneumonia"]
     strength = ["negative", "uncertain", "positive"].index
     assert strength(findings["covid19"].call) <= strength(findings["pneumonia"].call)
+
+
+@pytest.mark.parametrize("name", ["covid19", "pneumonia"])
+def test_a_withheld_output_is_not_assessed_whatever_its_evidence(name):
+    result = assess_findings({name: 0.9}, {name: output(withheld=True)}, 40)[name]
+    assert (result.probability, result.call) == (None, Call.NOT_ASSESSED)

@@ -8,7 +8,7 @@ from torch import nn
 from transformers import BertConfig, PreTrainedTokenizerFast
 
 import lunglens
-from lunglens.datasets.dataset import assemble
+from lunglens.datasets.dataset import Draft, assemble
 from lunglens.imaging import load
 from lunglens.model import Context, Model
 from lunglens.training.networks import build_network
@@ -62,7 +62,7 @@ def four_classes(phantoms):
         | {"class": FOUR[index % 4], "split": "train" if index < 8 else "val"}
         for index, film in enumerate(films)
     ]
-    return assemble(entries, [], phantoms.root)
+    return assemble(Draft(entries, [], []), phantoms.root)
 
 
 @pytest.mark.parametrize("name", RECIPES)

@@ -9,8 +9,10 @@ import torch
 from pytorch_grad_cam import GradCAM
 from pytorch_grad_cam.utils.model_targets import ClassifierOutputTarget
 from safetensors.torch import load_file
+from sklearn.metrics import roc_auc_score
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
+from lunglens.evaluation import predict_dataset
 from lunglens.imaging import load
 from lunglens.imaging.geometry import resize_map
 from lunglens.model import Model, default_model
@@ -37,12 +39,17 @@ def network(trained, phantoms):
 
 def test_the_model_learns_the_lesion_and_its_place(trained, phantoms):
     model = Model(trained)
-    (evidence,) = model.spec.outputs["pneumonia"].evidence
-    assert (evidence.split, evidence.positives, evidence.negatives) == ("test", 9, 9)
-    assert evidence.auc > 0.9
+    tested = phantoms.select(phantoms.table["split"] == "test")
+    assert roc_auc_score(tested.table["pneumonia"], predict_dataset(model, tested)["probability_pneumonia"]) > 0.9
     for film in phantoms.table.query("split == 'test' and pneumonia == 1").itertuples():
         heat = model.predict(load(film.image)).maps["pneumonia"]
         assert (heat.max(0).argmax() < len(heat) / 2) == (film.boxes[0][0] < 0.5)
+
+
+def test_copies_of_training_films_are_no_evidence(trained):
+    output = Model(trained).spec.outputs["pneumonia"]
+    assert output.evidence == ()
+    assert output.calibration.prevalence == 0.5
 
 
 def test_it_borrows_the_view_check_the_lungs_and_abnormal(trained, chest_film, leg_film):
@@ -87,18 +94,20 @@ def test_an_export_that_disagrees_is_refused(trained):
 
 def test_a_killed_run_resumes_to_the_same_weights(phantom_manifest, phantoms, tmp_path, capsys):
     script = (
-        "import sys, pathlib, torch; from lunglens.datasets import load_dataset; torch.set_num_threads(int(sys.argv[1]));"
+        "import sys, pathlib, torch; from lunglens.datasets import load_dataset;"
+        "torch.set_num_threads(int(sys.argv[1]));"
         "from lunglens.training.pipeline import train_network; from lunglens.training.recipe import load_recipe;"
         "train_network(load_recipe('quick', sys.argv[4:]), load_dataset(sys.argv[2]), pathlib.Path(sys.argv[3]))"
     )
-    arguments = [str(torch.get_num_threads()), phantom_manifest, tmp_path / "killed", *SHORT]
+    settings = [*SHORT, "stages.steps=30"]
+    arguments = [str(torch.get_num_threads()), phantom_manifest, tmp_path / "killed", *settings]
     with subprocess.Popen([sys.executable, "-c", script, *arguments]) as process:
         while process.poll() is None and not list(tmp_path.glob("killed/*/stage-1/last.ckpt")):
             time.sleep(0.005)
         process.kill()
-    resumed = train_network(load_recipe("quick", SHORT), phantoms, tmp_path / "killed").network
+    resumed = train_network(load_recipe("quick", settings), phantoms, tmp_path / "killed").network
     assert "Resuming" in capsys.readouterr().err
-    unbroken = train_network(load_recipe("quick", SHORT), phantoms, tmp_path / "unbroken").network
+    unbroken = train_network(load_recipe("quick", settings), phantoms, tmp_path / "unbroken").network
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict())
 
 
@@ -108,15 +117,15 @@ def test_it_stops_early_when_validation_stalls(phantoms, tmp_path, capsys):
     assert capsys.readouterr().err.splitlines()[-1].startswith("quick stage-1: step 30 of 80")
 
 
-def margin(trained):
+def validation_auc(trained):
     batch = trained.films[trained.films.validation_rows]
-    scores, ill = trained.network({"image": batch["image"] / 255})["logits"][:, 0], batch["labels"][:, 0] == 1
-    return scores[ill].mean() - scores[~ill].mean()
+    scores = trained.network({"image": batch["image"] / 255})["logits"][:, 0]
+    return roc_auc_score(batch["labels"][:, 0], scores.detach())
 
 
 def test_two_processes_train_one_network(phantoms, tmp_path):
     recipe = load_recipe("quick", [*TINY, "stages.steps=40"])
-    assert margin(train_network(recipe, phantoms, tmp_path, devices=2)) > 1
+    assert validation_auc(train_network(recipe, phantoms, tmp_path, devices=2)) > 0.9
 
 
 def test_a_student_learns_from_its_teachers_alone(phantoms, tmp_path):
@@ -125,7 +134,7 @@ def test_a_student_learns_from_its_teachers_alone(phantoms, tmp_path):
     ]
     recipe = load_recipe("default", [*TINY, *teachers, "stages.steps=60", "stages.losses={distil=1, imitate=1}"])
     student = train_network(recipe, phantoms, tmp_path)
-    assert margin(student) > 0.5
+    assert validation_auc(student) > 0.9
     (weights,) = tmp_path.glob("default-*/stage-1/weights.safetensors")
     assert set(load_file(weights)) == set(student.network.state_dict())
 

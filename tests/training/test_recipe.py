@@ -44,5 +44,5 @@ def test_a_recipe_cannot_extend_itself(tmp_path):
 
 
 def test_listing_needs_no_pytorch():
-    script = "import sys; sys.modules.update(torch=None, pandas=None); from lunglens.cli import main; main(['train', '--list'])"
-    assert "default" in subprocess.check_output([sys.executable, "-c", script], text=True)
+    script = "import sys; sys.modules.update(torch=None, pandas=None); import lunglens.__main__ as m; m.main()"
+    assert "default" in subprocess.check_output([sys.executable, "-c", script, "train", "--list"], text=True)

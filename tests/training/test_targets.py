@@ -6,7 +6,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lunglens.datasets.dataset import assemble
+from lunglens.datasets.dataset import Draft, assemble
 from lunglens.training.augment import augment
 from lunglens.training.batches import Draws
 from lunglens.training.losses import classification
@@ -20,7 +20,7 @@ def dataset_of(*groups):
         for source, label, count in groups
         for index in range(count)
     ]
-    return assemble(entries, ["tuberculosis"], Path())
+    return assemble(Draft(entries, ["tuberculosis"], []), Path())
 
 
 def test_a_label_counts_only_where_its_source_has_both_classes_and_the_two_count_equally():

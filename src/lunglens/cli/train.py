@@ -49,4 +49,5 @@ def command(
 
 def show_evidence(name: str, output: "Output") -> None:
     measured = [f"{e.auc:.3f} ({e.low:.3f} to {e.high:.3f}) on {e.source} {e.split}" for e in output.evidence]
-    print(f"{display_name(name)}: AUC {'; '.join(measured) or 'undefined, as no source has it and lacks it'}")
+    figures = "; ".join(measured) or "undefined: no source has held-out films with it and without"
+    print(f"{display_name(name)}: AUC {figures}")

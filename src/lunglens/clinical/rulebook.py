@@ -2,6 +2,7 @@
 
 import os
 import string
+import threading
 import tomllib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
@@ -17,6 +18,7 @@ from lunglens.clinical.film import FILM_VARIABLES
 from lunglens.findings import Call, Finding, LungLensError, Outcome
 
 BUILT_IN = Path(__file__).with_name("rules")
+_LOADING = threading.Lock()
 FILES = ("sources.toml", "severity.toml", "guidance.toml")
 SECTIONS = ("tests", "treatment", "precautions", "considerations")
 CHOICES = ("urgency", "specialty", "next_action")
@@ -106,7 +108,9 @@ _SENTENCE_SLOTS = {"mild": (), "mild_so_far": ("missing",), "missing": ("missing
 
 def rulebook() -> Rulebook:
     """The rules in force, loaded once."""
-    return _load(os.environ.get("LUNGLENS_RULES", ""))
+    # Python 3.11 cannot parse the conditions in two threads at once.
+    with _LOADING:
+        return _load(os.environ.get("LUNGLENS_RULES", ""))
 
 
 @cache

@@ -40,7 +40,7 @@ def read_archive(
     Run again, it reads only the files that are new or that failed.
     """
     if not (find_spec("ray") and find_spec("pyarrow")):
-        raise ClusterError('Reading on a cluster needs the "cluster" extra: pip install "lunglens[cluster]"')
+        raise ClusterError('Reading on a cluster needs the "cluster" extra: pip install ".[cluster]"')
     from lunglens.cluster.dispatch import read_files, start_job
     from lunglens.cluster.results import Results
     from lunglens.cluster.storage import Location

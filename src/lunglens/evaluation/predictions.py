@@ -8,7 +8,6 @@ from typing import Any
 import pandas as pd
 
 from lunglens.clinical import PatientError, gather, parse_patient
-from lunglens.clinical.rulebook import rulebook
 from lunglens.datasets import Dataset
 from lunglens.evaluation.places import measure_places
 from lunglens.explain.parallel import map_in_order
@@ -43,8 +42,6 @@ def predict_dataset(
         reading = read_film(model, film)
         return _row(model, reading) | (measure_places(model, reading, film) if places else {})
 
-    # Loaded before the threads start, because Python 3.11 cannot parse the rules in two threads at once.
-    rulebook()
     rows = []
     for row in map_in_order(predict, dataset.table.to_dict("records")):
         rows.append(row)

@@ -84,7 +84,7 @@ class Graphs:
         feed = self.run(frame[None], [context], ("features", "context"))
         spec = self._file.spec
         if (head := spec.taught.get(spec.classes[column])) is not None:
-            return np.maximum(taught_map(feed["features"], head)[0] - np.float32(head.bias), 0)
+            return np.asarray(np.maximum(taught_map(feed["features"], head)[0] - head.bias, 0), np.float32)
         feed["target"] = np.eye(len(spec.classes) - len(spec.taught), dtype=np.float32)[[column]]
         needed = {node.name: feed[node.name] for node in self._gradient.get_inputs()}
         gradient = self._gradient.run(None, needed)[0][0]

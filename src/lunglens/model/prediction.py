@@ -91,7 +91,8 @@ def assess_subtypes(
     subtypes = {
         name: _assess(name, probabilities[name], output, age)
         for name, output in outputs.items()
-        if output.parent in findings
+        if output.parent is not None
+        and output.parent in findings
         and findings[output.parent].call is Call.POSITIVE
         and (age is not None or (output.min_age, output.max_age) == (None, None))
     }
@@ -113,8 +114,10 @@ def _assess(name: str, probability: float, output: Output, age: float | None) ->
         return Assessment(
             None, Call.NOT_ASSESSED, output.evidence, f"Not validated over the age of {output.max_age:g}."
         )
-    if any(evidence.low > EVIDENCE_FLOOR for evidence in output.evidence):
+    if not output.withheld and any(evidence.low > EVIDENCE_FLOOR for evidence in output.evidence):
         return Assessment(probability, threshold_call(probability, output), output.evidence)
     if name == Finding.COVID19:
         return Assessment(None, Call.NOT_ASSESSED, output.evidence, "Not shown to be told apart from other pneumonia.")
+    if output.withheld:
+        return Assessment(None, Call.NOT_ASSESSED, output.evidence, "The evidence is too weak to confirm or clear it.")
     return Assessment(probability, Call.UNCERTAIN, output.evidence, "The evidence is too weak to confirm or clear it.")

@@ -20,9 +20,9 @@ class _Record(BaseModel):
 class Preprocessing(_Record):
     """How a radiograph becomes the network's input."""
 
-    size: int = Field(224, ge=16, le=2048)
+    size: int = Field(default=224, ge=16, le=2048)
     clahe: bool = False
-    max_tokens: int = Field(512, ge=2)
+    max_tokens: int = Field(default=512, ge=2)
     strip_giveaways: bool = True
     """Whether sentences that name the diagnosis or describe the film are taken out of the notes."""
 
@@ -30,16 +30,16 @@ class Preprocessing(_Record):
 class Calibration(_Record):
     """Platt scaling of a score, which is right where the finding is as common as `prevalence`."""
 
-    slope: float = Field(1.0, gt=0)
+    slope: float = Field(default=1.0, gt=0)
     intercept: float = 0.0
-    prevalence: float | None = Field(None, ge=0, le=1)
+    prevalence: float | None = Field(default=None, ge=0, le=1)
 
 
 class Thresholds(_Record):
     """Probabilities from `uncertain` up are flagged, and those from `positive` up are called positive."""
 
-    uncertain: float = Field(0.5, ge=0, le=1)
-    positive: float = Field(0.5, ge=0, le=1)
+    uncertain: float = Field(default=0.5, ge=0, le=1)
+    positive: float = Field(default=0.5, ge=0, le=1)
 
     @model_validator(mode="after")
     def _ordered(self) -> Self:
@@ -66,6 +66,7 @@ class Output(_Record):
 
     An output with a `parent` is a subtype, such as bacterial pneumonia: its probability holds given the parent.
     One that lies `within` another is a finding of its own, but is never more likely or called more strongly.
+    One that is `withheld` is never reported, whatever its evidence.
     """
 
     calibration: Calibration = Calibration()
@@ -75,6 +76,7 @@ class Output(_Record):
     max_age: float | None = None
     parent: str | None = None
     within: str | None = None
+    withheld: bool = False
 
 
 class LinearHead(_Record):

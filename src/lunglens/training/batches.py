@@ -1,6 +1,6 @@
 """Batches of prepared films, drawn in an order that depends only on the seed, the round and the process."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +45,14 @@ class Films(Dataset[Batch]):
             "has_boxes": table["boxes"].map(bool).to_numpy(np.float32),
         }
 
+    def chances(self, films: str) -> NDArray[np.float64]:
+        """The probability of drawing each of a stage's `films`. Among masked ones, each source is drawn equally."""
+        if films == "all":
+            return self.targets.chances
+        styles = self._columns["has_mask"][:, np.array([films in ("masked", style) for style in MASK_STYLES])]
+        drawn = pd.Series((self.targets.chances > 0) & styles.any(axis=1))
+        return np.asarray((drawn / drawn.groupby(self.sources).transform("sum")).fillna(0))
+
     def facts(self, rows: NDArray[np.intp]) -> Batch:
         """Everything about these films but their pictures and notes."""
         return {name: torch.from_numpy(column[rows]) for name, column in self._columns.items()}
@@ -58,19 +66,18 @@ class Films(Dataset[Batch]):
 
 
 class Draws(Sampler[NDArray[np.intp]]):
-    """The rows of each batch of one round. Lightning calls `set_epoch` before every round, also after a resume."""
+    """The rows of each batch of one round. `step` says how far training is, so a resumed run draws the same."""
 
-    def __init__(self, chances: NDArray[np.float64], batch: int, steps: int, seed: tuple[int, ...]) -> None:
-        self._bounds, self._batch, self._steps, self._seed, self._round = np.cumsum(chances), batch, steps, seed, 0
-
-    def set_epoch(self, epoch: int) -> None:
-        self._round = epoch
+    def __init__(
+        self, chances: NDArray[np.float64], batch: int, steps: int, seed: tuple[int, ...], step: Callable[[], int] = int
+    ) -> None:
+        self._bounds, self._batch, self._steps, self._seed, self._step = np.cumsum(chances), batch, steps, seed, step
 
     def __len__(self) -> int:
         return self._steps
 
     def __iter__(self) -> Iterator[NDArray[np.intp]]:
-        random = np.random.default_rng([*self._seed, self._round])
+        random = np.random.default_rng([*self._seed, self._step()])
         count = self._batch * self._steps
         # Evenly spaced draws show each film as often as it is due, which independent draws would not.
         points = (np.arange(count) + random.random()) / count * self._bounds[-1]

@@ -59,7 +59,8 @@ def export_graphs(network: Network, batch: Batch) -> dict[str, bytes]:
         return {name: outputs[name][[row]].contiguous() for name in ("features", "context")} | {"target": target}
 
     traced_on, checked_on = gradient_inputs(0), gradient_inputs(-1)
-    traced = make_fx(gradient, torch.export.default_decompositions().materialize())(*traced_on.values())
+    decompositions: Any = torch.export.default_decompositions().materialize()
+    traced = make_fx(gradient, decompositions)(*traced_on.values())
     traced.graph.eliminate_dead_code()
     traced.recompile()
     parts[GRADIENT] = _convert(traced.eval(), traced_on, ["gradient"], None)
@@ -79,7 +80,8 @@ def _convert(module: nn.Module, inputs: Batch, outputs: Sequence[str], shapes: A
     proto: onnx.ModelProto = program.model_proto
     graph = proto.graph
     # The exporter's notes hold stack traces, with paths on the machine that trained the model.
-    for part in (proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+    parts: list[Any] = [proto, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer]
+    for part in parts:
         part.ClearField("metadata_props")
         part.ClearField("doc_string")
     serialised: bytes = proto.SerializeToString()

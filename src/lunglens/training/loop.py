@@ -1,5 +1,6 @@
 """The one training loop. A stage runs in rounds; each ends with validation and a checkpoint to resume from."""
 
+import logging
 import math
 import sys
 import time
@@ -55,7 +56,8 @@ class StageRun(lightning.LightningModule):
         self.losses = {name: weight for name, weight in self.stage.losses.items() if weight and name not in absent}
         self.augmentation = recipe.augmentation.model_copy(update={} if self.task.anatomy else {"decoys": False})
 
-        epoch = math.ceil(np.count_nonzero(films.targets.chances) / self.stage.batch / devices)
+        self.chances = films.chances(self.stage.films)
+        epoch = math.ceil(np.count_nonzero(self.chances) / self.stage.batch / devices)
         steps = self.stage.steps or math.ceil(self.stage.epochs * epoch)
         # Whole rounds, so that the last step is validated too.
         rounds = math.ceil(steps / (self.stage.validate_every or epoch))
@@ -68,7 +70,8 @@ class StageRun(lightning.LightningModule):
         self.seen: list[Batch] = []
 
     def train_dataloader(self) -> DataLoader[Batch]:
-        draws = Draws(self.films.targets.chances, self.stage.batch, self.round_steps, (*self.seed, self.global_rank))
+        seed = (*self.seed, self.global_rank)
+        draws = Draws(self.chances, self.stage.batch, self.round_steps, seed, lambda: self.global_step)
         workers = 2 if self.device.type == "cuda" else 0
         return DataLoader(
             self.films, None, sampler=draws, num_workers=workers, pin_memory=workers > 0, persistent_workers=workers > 0
@@ -83,6 +86,8 @@ class StageRun(lightning.LightningModule):
         return make_optimiser(self.factors | projection, self.stage, self.steps)
 
     def on_fit_start(self) -> None:
+        # DDP starts each process afresh, without the filters of the first.
+        _silence_advice()
         if self.faculty:
             self.faculty.move_to(self.device)
 
@@ -176,16 +181,18 @@ def fit(
     devices: int,
 ) -> None:
     """Run the recipe's stages on the network, skipping or resuming those that `folder` has seen."""
-    for index in (index for index, stage in enumerate(recipe.stages) if not stage.skip):
+    for index, stage in enumerate(recipe.stages):
+        if stage.skip or (stage.films != "all" and not films.targets.task.anatomy):
+            continue
         stage_folder = folder / f"stage-{index + 1}"
         if not (stage_folder / _WEIGHTS).exists():
             stage_folder.mkdir(parents=True, exist_ok=True)
-            taught_by = teachers()
+            taught_by = teachers() if set(stage.losses) & set(NEED_TEACHERS) else ()
             torch.manual_seed(recipe.seed)
             _run(StageRun(network, taught_by, films, recipe, index, stage_folder, devices), devices)
             (stage_folder / _BEST).replace(stage_folder / _WEIGHTS)
             (stage_folder / _CHECKPOINT).unlink(missing_ok=True)
-        network.to("cpu", memory_format=torch.contiguous_format).load_state_dict(load_file(stage_folder / _WEIGHTS))
+        network.cpu().to(memory_format=torch.contiguous_format).load_state_dict(load_file(stage_folder / _WEIGHTS))
     network.eval()
 
 
@@ -196,8 +203,7 @@ def _run(run: StageRun, devices: int) -> None:
         print(f"Resuming from {checkpoint}", file=sys.stderr)
     run.to(memory_format=torch.channels_last)
     with warnings.catch_warnings():
-        # Lightning advises on loader workers and logging intervals, which are chosen here on purpose.
-        warnings.filterwarnings("ignore", module="lightning")
+        _silence_advice()
         trainer = lightning.Trainer(
             accelerator="cuda" if gpu else "cpu",
             devices=devices,
@@ -217,6 +223,13 @@ def _run(run: StageRun, devices: int) -> None:
             enable_progress_bar=False,
         )
         trainer.fit(run, ckpt_path=checkpoint if checkpoint.exists() else None, weights_only=True)
+
+
+def _silence_advice() -> None:
+    """Lightning advises on loader workers and logging, which are chosen here on purpose."""
+    warnings.filterwarnings("ignore", module="lightning")
+    for name in ("lightning.pytorch", "lightning.fabric"):
+        logging.getLogger(name).setLevel(logging.WARNING)
 
 
 def _has_bfloat16(gpu: bool) -> bool:

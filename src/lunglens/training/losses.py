@@ -80,9 +80,22 @@ def lungs(outputs: Batch, batch: Batch, task: Task) -> Tensor:
     masks = logits.sigmoid()
     dice = (2 * (masks * truth).sum((2, 3)) + 1) / ((masks.square() + truth.square()).sum((2, 3)) + 1)
     errors, weights = _cross_entropy(logits, truth).mean((2, 3)) + 1 - dice, batch["has_mask"] * usable(batch)[:, None]
-    # The heart can only add to a lung, which carries each style over to the sources that lack it.
-    contained = weighted_mean((masks[:, 0] - masks[:, 1]).relu().mean((1, 2)), usable(batch))
-    return weighted_mean(errors[:, 0], weights[:, 0]) + weighted_mean(errors[:, 1], weights[:, 1]) + contained
+    own = weighted_mean(errors[:, 0], weights[:, 0]) + weighted_mean(errors[:, 1], weights[:, 1])
+    # A mask without the heart also tells the other style, except where the heart may be.
+    settled = torch.maximum(1 - _near_heart(truth[:, :1]), truth[:, :1]) * weights[:, :1, None, None]
+    return own + weighted_mean(_cross_entropy(logits[:, 1:], truth[:, 1:]), settled)
+
+
+def _near_heart(masks: Tensor) -> Tensor:
+    """1 over the middle and lower part of each pair of lungs, on both sides because films are flipped."""
+    axis = torch.linspace(0, 1, masks.shape[-1], device=masks.device)
+    shares = masks / masks.sum((2, 3), keepdim=True).clamp(min=_UNDIVIDED)
+
+    def standardised(position: Tensor) -> Tensor:
+        offset = position - (shares * position).sum((2, 3), keepdim=True)
+        return offset / ((shares * offset.square()).sum((2, 3), keepdim=True) + _UNDIVIDED).sqrt()
+
+    return ((standardised(axis).abs() < 1.3) & (standardised(axis[:, None]) > -0.6)).float()
 
 
 def view(outputs: Batch, batch: Batch, task: Task) -> Tensor:

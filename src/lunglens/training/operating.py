@@ -6,8 +6,8 @@ from numpy.typing import NDArray
 
 from lunglens.datasets import Dataset
 from lunglens.evaluation import labels_of
-from lunglens.model import Output, Thresholds
-from lunglens.model.calibration import calibrated, fit_calibration, threshold_for_sensitivity
+from lunglens.model import Output
+from lunglens.model.calibration import calibrated, fit_calibration, fit_thresholds, threshold_for_sensitivity
 from lunglens.training.recipe import OperatingPoint
 from lunglens.training.targets import contrasting
 
@@ -39,6 +39,4 @@ def fit_output(
     negatives = known & (labels == 0) & (labels_of(films, point.rival) == 1 if point.rival else True)
     if point.specificity and negatives.any():
         positive = max(float(np.quantile(group, point.specificity)) for group in by_source(negatives))
-        # Where the classes barely overlap, that point lies among the negatives; start no lower than the flag.
-        positive = max(positive, min(flag, 0.5))
-    return Output(calibration=calibration, thresholds=Thresholds(uncertain=min(flag, positive), positive=positive))
+    return Output(calibration=calibration, thresholds=fit_thresholds(flag, positive))

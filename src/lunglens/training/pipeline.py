@@ -1,7 +1,6 @@
 """From a recipe and a data set to a finished model file."""
 
 import hashlib
-import logging
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -103,8 +102,6 @@ def with_splits(dataset: Dataset, recipe: Recipe) -> Dataset:
 
 def train_network(recipe: Recipe, dataset: Dataset, work: Path, devices: int = 1) -> Trained:
     """The recipe's network, trained after its teachers on the rows whose split is `train`."""
-    for name in ("lightning.pytorch", "lightning.fabric"):
-        logging.getLogger(name).setLevel(logging.WARNING)
     targets = make_targets(dataset, recipe.labels, recipe.sampling)
     torch.manual_seed(recipe.seed)
     network = build_network(recipe.network, targets.task, recipe.preprocessing.size)

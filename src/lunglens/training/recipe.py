@@ -40,29 +40,38 @@ class Augmentation(Settings):
     brightness: float = 0
     level_shift: float = 0
     noise: float = 0
-    equipment: float = Field(0, ge=0, le=1, description="Share of pictures given another site's tone and texture")
-    decoys: bool = Field(False, description="Mix in turned, negative and made-up pictures for the view check")
+    equipment: float = Field(
+        default=0, ge=0, le=1, description="Share of pictures given another site's tone and texture"
+    )
+    decoys: bool = Field(default=False, description="Mix in turned, negative and made-up pictures for the view check")
 
 
 class Stage(Settings):
     """One optimiser run. It lasts `steps` if that is set, else `epochs`."""
 
     skip: bool = False
-    epochs: float = Field(10, gt=0)
-    steps: int | None = Field(None, gt=0)
-    batch: int = Field(32, ge=2)
+    epochs: float = Field(default=10, gt=0)
+    steps: int | None = Field(default=None, gt=0)
+    films: Literal["all", "masked", "without_heart"] = Field(
+        default="all", description="Or only those with a lung mask, or one of that style"
+    )
+    batch: int = Field(default=32, ge=2)
     optimiser: Literal["adam", "adamw"] = "adamw"
-    rate: float = Field(1e-3, gt=0)
-    rates: dict[str, float] = Field({}, description="Factors on `rate` by parameter-name prefix; 0 freezes")
-    layer_decay: float = Field(1, gt=0, le=1, description="Factor on the rate for each twelfth of the backbone's depth")
-    weight_decay: float = Field(0, ge=0)
+    rate: float = Field(default=1e-3, gt=0)
+    rates: dict[str, float] = Field(default={}, description="Factors on `rate` by parameter-name prefix; 0 freezes")
+    layer_decay: float = Field(
+        default=1, gt=0, le=1, description="Factor on the rate for each twelfth of the backbone's depth"
+    )
+    weight_decay: float = Field(default=0, ge=0)
     schedule: Literal["constant", "cosine", "plateau"] = "constant"
-    warmup: float = Field(0, ge=0, lt=1)
+    warmup: float = Field(default=0, ge=0, lt=1)
     clip: float | None = None
     losses: dict[str, float] = {"labels": 1}
-    validate_every: int | None = Field(None, gt=0, description="Steps; once an epoch if unset")
+    validate_every: int | None = Field(default=None, gt=0, description="Steps; once an epoch if unset")
     monitor: Literal["auc", "loss"] = "loss"
-    patience: int | None = Field(None, gt=0, description="Validations without gain; unset keeps the last weights")
+    patience: int | None = Field(
+        default=None, gt=0, description="Validations without gain; unset keeps the last weights"
+    )
 
 
 class Subtype(Settings):
@@ -74,34 +83,37 @@ class Labels(Settings):
     """What is learnt. `classes` is a softmax over exclusive classes; `findings` gives each its own output."""
 
     task: Literal["findings", "classes"] = "findings"
-    only: tuple[str, ...] = Field((), description="Findings to learn; all in the data if empty")
-    within_source: bool = Field(False, description="Count a finding only in sources that have it and lack it")
-    subtypes: dict[str, Subtype] = Field({}, description="Values of `pathogen` to learn")
-    weak: tuple[str, ...] = Field((), description="Words of `source_label` that are learnt as noisy side tasks")
-    weak_abnormal: tuple[str, ...] = Field((), description="Those that make an unlabelled film probably abnormal")
+    only: tuple[str, ...] = Field(default=(), description="Findings to learn; all in the data if empty")
+    within_source: bool = Field(default=False, description="Count a finding only in sources that have it and lack it")
+    subtypes: dict[str, Subtype] = Field(default={}, description="Values of `pathogen` to learn")
+    weak: tuple[str, ...] = Field(default=(), description="Words of `source_label` that are learnt as noisy side tasks")
+    weak_abnormal: tuple[str, ...] = Field(
+        default=(), description="Those that make an unlabelled film probably abnormal"
+    )
 
 
 class Sampling(Settings):
     balanced: bool = False
-    unlabelled: float = Field(1, ge=0, description="Weight of films that only a teacher can label")
+    unlabelled: float = Field(default=1, ge=0, description="Weight of films that only a teacher can label")
 
 
 class OperatingPoint(Settings):
     """How a finding's thresholds are chosen on `val`."""
 
-    sensitivity: float = Field(0.95, gt=0, le=1, description="Share to flag, in each source")
-    specificity: float | None = Field(None, gt=0, lt=1, description="Share of negatives kept below `positive`")
-    rival: str | None = Field(None, description="Count only negatives with this finding towards `specificity`")
-    contrasting: bool = Field(False, description="Calibrate only in sources that have the finding and lack it")
-    within: str | None = Field(None, description="A finding that must be flagged before this one is")
+    sensitivity: float = Field(default=0.95, gt=0, le=1, description="Share to flag, in each source")
+    specificity: float | None = Field(default=None, gt=0, lt=1, description="Share of negatives kept below `positive`")
+    rival: str | None = Field(default=None, description="Count only negatives with this finding towards `specificity`")
+    contrasting: bool = Field(default=False, description="Calibrate only in sources that have the finding and lack it")
+    within: str | None = Field(default=None, description="A finding that must be flagged before this one is")
+    withheld: bool = Field(default=False, description="Measure it, but never report it")
 
 
 class Recipe(Settings):
     name: str
     description: str = ""
     terms: str = ""
-    seed: int = Field(0, ge=0)
-    split: tuple[float, float, float] = Field((0.7, 0.15, 0.15), description="Used when the data has no splits")
+    seed: int = Field(default=0, ge=0)
+    split: tuple[float, float, float] = Field(default=(0.7, 0.15, 0.15), description="Used when the data has no splits")
     network: dict[str, Any]
     preprocessing: Preprocessing = Preprocessing()
     labels: Labels = Labels()
@@ -110,7 +122,9 @@ class Recipe(Settings):
     stages: tuple[Stage, ...] = Field(min_length=1)
     teachers: tuple["Recipe", ...] = ()
     thresholds: dict[str, OperatingPoint] = {}
-    search: dict[str, tuple[Any, ...]] = Field({}, description="Values that `experiment search` tries, by setting")
+    search: dict[str, tuple[Any, ...]] = Field(
+        default={}, description="Values that `experiment search` tries, by setting"
+    )
 
 
 def built_in_recipes() -> list[Recipe]:

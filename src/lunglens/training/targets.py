@@ -67,7 +67,7 @@ def make_targets(dataset: Dataset, settings: Labels, sampling: Sampling) -> Targ
         labels.loc[likely, "abnormal"], weights.loc[likely, "abnormal"] = _WEAK_ABNORMAL, _WEAK_WEIGHT
 
     taught = (weights.iloc[:, : len(task.classes)] > 0).any(axis=1) | (table["boxes"].map(len) > 0)
-    chances = train * np.where(frontal, np.where(taught, 1.0, sampling.unlabelled), float(anatomy))
+    chances = np.where(train, np.where(frontal, np.where(taught, 1.0, sampling.unlabelled), float(anatomy)), 0.0)
     all_labels = pd.concat([labels, weak], axis=1).to_numpy(np.float32)
     all_weights = weights.to_numpy(np.float32, copy=True)
     if sampling.balanced:
@@ -113,7 +113,7 @@ def _weak_labels(table: pd.DataFrame, words: tuple[str, ...]) -> pd.DataFrame:
 def contrasting(labels: pd.Series, sources: pd.Series, train: NDArray[np.bool_]) -> pd.Series:
     """Rows of the sources that have the finding and lack it. With no such source, every row."""
     fewer = pd.concat([(labels[train] == value).groupby(sources[train]).sum() for value in (0, 1)], axis=1).min(axis=1)
-    return sources.isin(fewer.index[fewer >= min(_ENOUGH_TO_CONTRAST, fewer.max())]) | (fewer.max() == 0)
+    return sources.isin(fewer.index[fewer >= min(_ENOUGH_TO_CONTRAST, fewer.max())]) | bool(fewer.max() == 0)
 
 
 def _balance(

@@ -1,5 +1,6 @@
 """A trained network's calibration, thresholds and evidence, taken through the exported file as a clinic runs it."""
 
+import sys
 from pathlib import Path
 
 from lunglens.datasets import Dataset, overlap
@@ -27,8 +28,9 @@ def validate(draft: ModelFile, recipe: Recipe, dataset: Dataset, scratch: Path) 
         for name in draft.spec.outputs
     }
     for name, point in recipe.thresholds.items():
-        if name in outputs and point.within in outputs:
-            outputs[name] = outputs[name].model_copy(update={"within": point.within})
+        if name in outputs:
+            limits = {"within": point.within if point.within in outputs else None, "withheld": point.withheld}
+            outputs[name] = outputs[name].model_copy(update=limits)
     _with_outputs(draft, outputs).save(scratch)
 
     held_out = frontal & dataset.table["split"].isin(["test", "external"])
@@ -37,6 +39,8 @@ def validate(draft: ModelFile, recipe: Recipe, dataset: Dataset, scratch: Path) 
     scratch.unlink()
     # Copies of training films, and training patients, would flatter the evidence.
     fresh = ~overlap(tested, draft.parts[FINGERPRINTS]).rows
+    if not fresh.all():
+        print(f"{(~fresh).sum()} films repeat a training film or patient, and count as no evidence.", file=sys.stderr)
     for name, output in outputs.items():
         counted = fresh
         if name == Finding.COVID19:

@@ -21,8 +21,8 @@ def divide(dataset: Dataset, arm: Arm, recipe: Recipe) -> list[Dataset]:
     usable = (table["kind"] == "frontal") & (table[list(arm.having)] == 1).all(axis=1)
     unseen = table["source"].isin(arm.unseen) | ((table["split"] == "external") & (not arm.sources))
     own = dataset.select(usable & ~unseen & (table["source"].isin(arm.sources) | (not arm.sources)))
-    labelled = make_targets(_resplit(own, "train"), recipe.labels, recipe.sampling).weights.any(axis=1)
-    own = own.select(labelled | (own.table["split"] == "test") & (arm.split == "given"))
+    labelled = np.asarray(make_targets(_resplit(own, "train"), recipe.labels, recipe.sampling).weights.any(axis=1))
+    own = own.select((own.table["split"] == "test") & (arm.split == "given") | labelled)
     elsewhere = table[usable & unseen & ~table["split"].isin(["train", "val"])].assign(split="external")
 
     if arm.folds:

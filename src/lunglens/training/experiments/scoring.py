@@ -87,6 +87,6 @@ def _exclusive(arm: str, test: str, rows: pd.DataFrame) -> list[Score]:
     known = rows[rows["class"] != ""] if "class" in rows else rows[:0]
     if known.empty or known["class"].nunique() < 3:
         return []
-    guessed = known.filter(regex="^score_").idxmax(axis=1).str.removeprefix("score_")
+    guessed = known.filter(regex="^score_").idxmax(axis=1).astype(str).str.removeprefix("score_")
     accuracy, f1 = (guessed == known["class"]).mean(), f1_score(known["class"], guessed, average="macro")
     return [Score(arm, test, "all classes", len(known), None, float(accuracy), float(f1))]

@@ -16,16 +16,19 @@ class Arm(Settings):
 
     name: str
     recipe: str
-    set: tuple[str, ...] = Field((), description="Overrides, as for `lunglens train --set`")
-    sources: tuple[str, ...] = Field((), description="Sources to train and test on; all if empty")
-    unseen: tuple[str, ...] = Field((), description="Further sources, whose held-out films are only tested")
-    having: tuple[str, ...] = Field((), description="Use only films that have these findings")
+    set: tuple[str, ...] = Field(default=(), description="Overrides, as for `lunglens train --set`")
+    sources: tuple[str, ...] = Field(default=(), description="Sources to train and test on; all if empty")
+    unseen: tuple[str, ...] = Field(default=(), description="Further sources, whose held-out films are only tested")
+    having: tuple[str, ...] = Field(default=(), description="Use only films that have these findings")
     split: Literal["given", "patient", "image"] = Field(
-        "given", description="The data's own splits, new ones by patient, or new ones by image as most papers do"
+        default="given",
+        description="The data's own splits, new ones by patient, or new ones by image as most papers do",
     )
-    folds: int | None = Field(None, ge=2, description="Cross-validate by patient instead")
-    share: float = Field(1, gt=0, le=1, description="Of the training patients")
-    trials: int | None = Field(None, ge=1, description="First choose among the recipe's [search] values on `val`")
+    folds: int | None = Field(default=None, ge=2, description="Cross-validate by patient instead")
+    share: float = Field(default=1, gt=0, le=1, description="Of the training patients")
+    trials: int | None = Field(
+        default=None, ge=1, description="First choose among the recipe's [search] values on `val`"
+    )
 
     def load(self, more: Sequence[str] = ()) -> Recipe:
         return load_recipe(self.recipe, [*self.set, *more])
@@ -34,7 +37,7 @@ class Arm(Settings):
 class Study(Settings):
     name: str
     description: str = ""
-    gradcam: bool = Field(False, description="Draw a grid of Grad-CAM maps, arms by classes")
+    gradcam: bool = Field(default=False, description="Draw a grid of Grad-CAM maps, arms by classes")
     arms: tuple[Arm, ...] = Field(min_length=1)
 
     def overridden(self, overrides: Sequence[str]) -> "Study":

@@ -1,5 +1,6 @@
 """What the trainer and the exporter ask of every network."""
 
+import logging
 from collections.abc import Sequence
 from typing import Any
 
@@ -42,6 +43,8 @@ def timm_backbone(name: str, pretrained: bool, **options: Any) -> Any:
     """A timm model. Weights that cannot be had are an error, never a random start."""
     if not timm.is_model(name):
         raise TrainingError(f"timm has no model named {name!r}.")
+    # timm warns that the weights of the head, which is left out on purpose, are unused.
+    logging.getLogger("timm").setLevel(logging.ERROR)
     try:
         return timm.create_model(name, pretrained=pretrained, **options)
     except Exception as error:  # The hub client's errors share no other base class.

@@ -1,5 +1,8 @@
 """The default network: one pass gives a map and a score for each finding, the lung masks and the view check."""
 
+from collections.abc import Sequence
+
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -27,19 +30,22 @@ def _mixer(width: int, kernel: int) -> nn.Sequential:
 
 
 class LungDecoder(nn.Module):
-    """Both styles of lung mask, at a quarter of the picture's side."""
+    """One style of lung mask, at a quarter of the picture's side."""
 
-    def __init__(self, width: int, fine: int, finest: int) -> None:
+    def __init__(self, channels: Sequence[int]) -> None:
         super().__init__()
-        self.coarse, self.fine, self.finest = _convolution(width, 32), _convolution(fine, 32), _convolution(finest, 16)
-        self.middle = nn.Sequential(_mixer(32, 5), nn.ReLU(), _convolution(32, 16))
-        self.masks = nn.Sequential(_mixer(16, 3), nn.ReLU(), nn.Conv2d(16, 2, 1))
+        finest, fine, middle, deep = channels
+        self.lateral = nn.ModuleList(map(_convolution, (finest, fine, middle, deep), (16, 32, 64, 64)))
+        self.coarse = nn.Sequential(_mixer(64, 7), _mixer(64, 5), nn.ReLU(), _convolution(64, 32))
+        self.fine = nn.Sequential(_mixer(32, 5), nn.ReLU(), _convolution(32, 16))
+        self.masks = nn.Sequential(_mixer(16, 3), nn.ReLU(), nn.Conv2d(16, 1, 1))
 
-    def forward(self, features: Tensor, fine: Tensor, finest: Tensor) -> Tensor:
-        side = features.shape[-1]
-        merged = self.middle(_resize(self.coarse(features), 2 * side) + _resize(self.fine(fine), 2 * side))
-        masks: Tensor = self.masks(_resize(merged, 4 * side) + _resize(self.finest(finest), 4 * side))
-        return masks
+    def forward(self, maps: Sequence[Tensor], side: int) -> Tensor:
+        finest, fine, middle, deep = (layer(one) for layer, one in zip(self.lateral, maps, strict=True))
+        merged = self.coarse(_resize(middle, side) + _resize(deep, side))
+        merged = self.fine(_resize(merged, 2 * side) + _resize(fine, 2 * side))
+        mask: Tensor = self.masks(_resize(merged, 4 * side) + _resize(finest, 4 * side))
+        return mask.float()
 
 
 class Mapper(Network):
@@ -53,7 +59,8 @@ class Mapper(Network):
         self.backbone = timm_backbone(
             backbone, pretrained, features_only=True, in_chans=1, drop_path_rate=drop_path, **options
         )
-        finest, fine, middle, self.embedding_width = self.backbone.feature_info.channels()
+        channels = self.backbone.feature_info.channels()
+        middle, self.embedding_width = channels[2:]
         self.middle, self.deep = _convolution(middle, width), _convolution(self.embedding_width, width)
         self.overall = nn.Linear(self.embedding_width, width)
         self.neck = _mixer(width, 5)
@@ -61,7 +68,8 @@ class Mapper(Network):
         nn.init.constant_(self.maps.bias, -2)
         nn.init.zeros_(self.overall.weight)
         if task.anatomy:
-            self.lungs = LungDecoder(width, fine, finest)
+            # Each source draws one style. A shared decoder would draw, in both outputs, the style of the likest source.
+            self.without_heart, self.with_heart = LungDecoder(channels), LungDecoder(channels)
             self.view = nn.Sequential(
                 nn.LayerNorm(self.embedding_width), nn.Linear(self.embedding_width, len(VIEWS) + _POSES)
             )
@@ -69,7 +77,8 @@ class Mapper(Network):
     def encode(self, batch: Batch) -> Batch:
         image = batch["image"] - batch["image"].mean((1, 2, 3), keepdim=True)
         image = image / (image.square().mean((1, 2, 3), keepdim=True) + 1e-4).sqrt()
-        finest, fine, middle, deep = self.backbone(image)
+        stages = self.backbone(image)
+        middle, deep = stages[2:]
         pooled = deep.mean((2, 3))
         merged = _resize(self.middle(middle), self.side) + _resize(self.deep(deep), self.side)
         merged = merged + self.overall(functional.layer_norm(pooled, pooled.shape[1:]))[..., None, None]
@@ -77,7 +86,9 @@ class Mapper(Network):
         maps = self._maps(features)
         outputs = {"features": features, "embedding": deep, "maps": maps, "scores": _peak(maps)}
         if self.task.anatomy:
-            lungs = self.lungs(features, fine, finest).float()
+            visible, whole = self.without_heart(stages, self.side), self.with_heart(stages, self.side)
+            # A soft minimum, which keeps the first mask from straying far outside the second.
+            lungs = torch.cat([visible - functional.softplus(visible - whole.detach() - 3), whole], 1)
             view, pose = self.view(pooled).split([len(VIEWS), _POSES], 1)
             outputs |= {"lungs": lungs, "view": view, "pose": pose}
         return outputs
