@@ -82,8 +82,10 @@ def test_every_recipe_trains_exports_and_explains(name, bert, four_classes, ches
     model = Model(tmp_path / "model.lunglens")
     reading = lunglens.read(load(chest_film).preview(256), model=model)
     assert reading.outcome == "findings"
-    for finding in ("abnormal", "pneumonia", "tuberculosis", "aspergillosis"):
+    assert reading.findings["abnormal"] == lunglens.read(load(chest_film).preview(256)).findings["abnormal"]
+    for finding in ("pneumonia", "tuberculosis", "aspergillosis"):
         assert 0 <= reading.findings[finding].probability <= 1
+        assert reading.findings[finding].call == "uncertain"
     assert reading.heatmap("aspergillosis").shape == reading.lungs.shape
 
 

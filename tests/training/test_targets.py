@@ -37,6 +37,15 @@ def test_classes_from_separate_sources_are_pooled():
     assert targets.weights.all()
 
 
+def test_abnormal_is_learnt_only_from_data_with_other_disease():
+    def classes_learnt(*classes):
+        entries = [{"image": name, "class": name, "split": "train"} for name in classes]
+        return make_targets(assemble(Draft(entries, [], []), Path()), Labels(), Sampling()).task.classes
+
+    assert classes_learnt("normal", "pneumonia") == ("pneumonia",)
+    assert "abnormal" in classes_learnt("normal", "pneumonia", "abnormal")
+
+
 def test_one_class_alone_is_refused():
     with pytest.raises(TrainingError, match="both positive and negative"):
         make_targets(dataset_of(("ill", 1, 5)), Labels(), Sampling())

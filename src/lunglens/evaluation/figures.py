@@ -100,7 +100,7 @@ def bars(groups: Sequence[str], series: Mapping[str, Sequence[Interval]], measur
 
 
 def radar(spokes: Sequence[str], series: Mapping[str, Sequence[Interval]]) -> str:
-    with style.drawing(4.2, 3.6 + 0.1 * len(series)) as figure:
+    with style.drawing(4.2, 3.6 + 0.18 * len(series)) as figure:
         axes = figure.add_subplot(projection="polar")
         angles = np.linspace(0, 2 * np.pi, len(spokes) + 1)
         closed = [np.array([one.value for one in (*values, values[0])], np.float64) for values in series.values()]
@@ -111,7 +111,7 @@ def radar(spokes: Sequence[str], series: Mapping[str, Sequence[Interval]]) -> st
         axes.set_xticks(angles[:-1], spokes)
         axes.tick_params(axis="x", pad=17)
         axes.tick_params(axis="y", labelsize=7)
-        figure.legend(lines, list(series), loc="outside lower center", ncols=2)
+        figure.legend(lines, list(series), loc="outside lower center", ncols=1)
         return style.to_svg(figure)
 
 

@@ -35,12 +35,6 @@ def _shrink(maps: Tensor, like: Tensor) -> Tensor:
     return functional.adaptive_avg_pool2d(maps, like.shape[-1])
 
 
-def _label(batch: Batch, task: Task, name: str) -> Tensor:
-    """One finding's labels; all unknown when it is not among the classes."""
-    labels = batch["labels"]
-    return labels[:, task.classes.index(name)] if name in task.classes else labels[:, 0] * torch.nan
-
-
 def classification(logits: Tensor, batch: Batch, task: Task) -> Tensor:
     """Cross-entropy against the known labels."""
     columns = logits.shape[1]
@@ -69,8 +63,9 @@ def boxes(outputs: Batch, batch: Batch, task: Task) -> Tensor:
     marked = weighted_mean(
         _cross_entropy(maps, drawn.expand_as(maps)) * torch.where(drawn > 0, 2, outside[:, None, None]), boxed
     )
-    normal = ((_label(batch, task, Finding.ABNORMAL) == 0) * usable(batch))[:, None, None, None]
-    return marked + 0.5 * weighted_mean(functional.softplus(maps), normal)
+    absent = batch["labels"][:, : len(task.classes)] == 0
+    normal = absent[:, task.classes.index(Finding.ABNORMAL)] if Finding.ABNORMAL in task.classes else absent.all(1)
+    return marked + 0.5 * weighted_mean(functional.softplus(maps), (normal * usable(batch))[:, None, None, None])
 
 
 def lungs(outputs: Batch, batch: Batch, task: Task) -> Tensor:

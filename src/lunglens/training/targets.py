@@ -96,7 +96,11 @@ def _class_labels(dataset: Dataset) -> pd.DataFrame:
 
 def _finding_labels(dataset: Dataset, settings: Labels) -> pd.DataFrame:
     subtypes = {name: labels_of(dataset, name) for name in settings.subtypes}
-    return dataset.table[list(dataset.findings)].assign(**subtypes).astype(float)
+    labels = dataset.table[list(dataset.findings)]
+    if Finding.ABNORMAL in labels and ((labels["abnormal"] != 1) | ((labels == 1).sum(axis=1) > 1)).all():
+        # Data whose only abnormalities are its named findings would teach `abnormal` to clear a tumour.
+        labels = labels.drop(columns="abnormal")
+    return labels.assign(**subtypes).astype(float)
 
 
 def _weak_labels(table: pd.DataFrame, words: tuple[str, ...]) -> pd.DataFrame:

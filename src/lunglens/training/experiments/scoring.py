@@ -42,7 +42,10 @@ def score_arms(results: Sequence[ArmResult], dataset: Dataset) -> list[Score]:
     thumbnails: dict[bytes, dict[str, float]] = {}
     scores = []
     for result in results:
-        joined = tested.table.drop(columns=["split", "class"], errors="ignore").reset_index().merge(result.predictions)
+        # Every fold is tested on the unseen sources, where a film counts once, with its mean score.
+        keys = [name for name in ("name", "split", "class") if name in result.predictions]
+        once = result.predictions.groupby(keys, as_index=False).mean()
+        joined = tested.table.drop(columns=["split", "class"], errors="ignore").reset_index().merge(once, on="name")
         for test, rows in _tests(joined):
             chosen = tested.table.index.isin(rows["index"])
             if chosen.tobytes() not in thumbnails:

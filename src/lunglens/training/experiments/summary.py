@@ -1,5 +1,6 @@
 """A finished study as one table, with its figures, in HTML, CSV and SVG."""
 
+import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -113,10 +114,10 @@ def _curves(results: Sequence[ArmResult]) -> str:
     rows = -(-len(results) // columns)
     with style.drawing(2.5 * columns, 2.1 * rows) as figure:
         for number, result in enumerate(results, 1):
-            axes = figure.add_subplot(rows, columns, number, title=result.arm.name)
+            axes = figure.add_subplot(rows, columns, number, title=textwrap.fill(result.arm.name, 28))
             for name, values in result.curves.items():
                 axes.plot(range(1, len(values) + 1), values, marker=".", label=name)
-            axes.locator_params(axis="x", integer=True)
+            axes.locator_params(axis="x", integer=True, min_n_ticks=1)
             if result.curves:
                 axes.legend()
         return style.to_svg(figure)
@@ -128,7 +129,7 @@ def _gradcam_grid(results: Sequence[ArmResult], dataset: Dataset) -> str:
     with style.drawing(1.7 * len(classes) + 0.3, 1.7 * len(results) + 0.3) as figure:
         grid = figure.subplots(len(results), len(classes), squeeze=False, subplot_kw={"xticks": [], "yticks": []})
         for row, result in zip(grid, results, strict=True):
-            row[0].set_ylabel(result.arm.name, fontsize=8)
+            row[0].set_ylabel(textwrap.fill(result.arm.name, 26), fontsize=8)
             for name, shown in result.gradcams.items():
                 radiograph, axes = load(paths[shown["name"]]), row[classes.index(name)]
                 frame = prepare(radiograph, locate(radiograph), Preprocessing())
