@@ -29,7 +29,7 @@ def main() -> None:
         names = paths[start : start + 8]
         batch = torch.from_numpy(np.stack([resize(crop(xrv.utils.load_image(str(name)))) for name in names]))
         if options.out:
-            for name, film, heat in zip(names, batch.numpy(), cam(batch), strict=True):
+            for name, film, heat in zip(names, batch.numpy(), cam(batch, None), strict=True):
                 grey = (film[0, ..., None].repeat(3, 2) / 2048 + 0.5).clip(0, 1)
                 Image.fromarray(show_cam_on_image(grey, heat, use_rgb=True)).save(options.out / f"{name.stem}.jpg")
             scores = cam.outputs

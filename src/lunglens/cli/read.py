@@ -33,7 +33,7 @@ def command(
     as_json: Annotated[bool, _result("--json", help="Print one JSON line for each image.")] = False,
     csv: Annotated[Path | None, _result(metavar="FILE", help="Write a table with one row for each image.")] = None,
     out: Annotated[str | None, _result(metavar="DIR", help="Write each overlay and report (text, HTML, PDF).")] = None,
-    overlay_only: Annotated[bool, _result("--overlay-only", help="With --out, leave out the reports.")] = False,
+    overlay_only: Annotated[bool, _result("--overlay-only", help="With --out, small overlays and no reports.")] = False,
     dicom: Annotated[bool, _result("--dicom", help="With --out, write DICOM results for a PACS.")] = False,
     fhir: Annotated[bool, _result("--fhir", help="With --out, write a FHIR bundle.")] = False,
     report: Annotated[bool, _result("--report", help="Print the report.")] = False,

@@ -35,6 +35,7 @@ _UNSAFE = re.compile(r"[^\w.-]+")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\.|$)", re.IGNORECASE)
 _MAX_STEM_BYTES = 120
 _MAX_IN_FLIGHT = 1024
+_OVERLAY_SIDE, _SKIMMING_SIDE = 1024, 512
 
 
 class ResultFolder:
@@ -90,11 +91,12 @@ def result_files(
 ) -> dict[str, Callable[[], Files]]:
     """The parts that one image's results consist of, each with the function that makes it."""
     parts: dict[str, Callable[[], Files]] = {}
+    side = _OVERLAY_SIDE if reports else _SKIMMING_SIDE
     if reading.analysed:
-        parts["overlay"] = lambda: {".overlay.jpg": _picture(reading, None)}
+        parts["overlay"] = lambda: {".overlay.jpg": _picture(reading, None, side)}
     if explanation:
         method = explanation.method.lower().replace("-", "")
-        parts["explanation"] = lambda: {f".{method}.jpg": _picture(reading, explanation)}
+        parts["explanation"] = lambda: {f".{method}.jpg": _picture(reading, explanation, side)}
     if report and reports:
         parts["report"] = lambda: {".report.txt": _encode(report.text), ".report.html": _encode(report.html)}
         parts["PDF"] = lambda: {".report.pdf": report.pdf()}
@@ -132,10 +134,10 @@ def _encode(text: str) -> bytes:
     return text.encode("utf-8", "backslashreplace")
 
 
-def _picture(reading: Reading, explanation: Explanation | None) -> bytes:
+def _picture(reading: Reading, explanation: Explanation | None, side: int) -> bytes:
     buffer = io.BytesIO()
     # The mark keeps a later run from reading the picture as a film.
-    reading.overlay(explanation, caption=True).save(buffer, "JPEG", quality=90, comment=MAKER)
+    reading.overlay(explanation, max_side=side, caption=True).save(buffer, "JPEG", quality=90, comment=MAKER)
     return buffer.getvalue()
 
 
