@@ -23,7 +23,7 @@ from lunglens.training.recipe import OperatingPoint, TrainingError
 MIN_EXAMPLES = 20
 MAX_EXAMPLES = 5000
 _FOLDS = 5
-_PENALTY = 10.0
+_PENALTY = 100.0
 
 
 @dataclass(frozen=True)
