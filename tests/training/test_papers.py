@@ -1,5 +1,7 @@
 """The papers' networks at full size, and one contract that every recipe must keep."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -135,6 +137,12 @@ def test_fusion_weighs_the_notes_and_works_without_them(fusion_file, chest_film)
     assert dict(without.modality_weights) == {"image": 1, "text": 0}
     assert with_notes.modality_weights["text"] > 0
     assert sum(with_notes.modality_weights.values()) == pytest.approx(1)
+
+
+def test_without_its_extra_a_fusion_model_names_it(fusion_file, monkeypatch):
+    monkeypatch.setitem(sys.modules, "tokenizers", None)
+    with pytest.raises(lunglens.LungLensError, match=r"\.\[fusion\]"):
+        Model(fusion_file)
 
 
 def test_fusion_never_sees_a_sentence_that_gives_the_label_away(fusion_file):

@@ -55,7 +55,7 @@ def main(arguments: list[str] | None = None) -> None:
         extra = next((extra for extra, modules in _EXTRAS.items() if error.name in modules), None)
         if extra is None:
             raise
-        extra = "train" if arguments[0] in ("train", "teach", "experiment") else extra
+        extra = "train" if arguments[0] in ("train", "experiment") else extra
         _fail(f'This needs {error.name}. In the LungLens folder, run: pip install ".[{extra}]"')
 
 

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -60,6 +61,8 @@ class Graphs:
         self.outputs = {node.name for node in self._network.get_outputs()}
         if "logits" not in self.outputs:
             raise ModelError(f"The model file {name} has a network with no logits.")
+        if "tokens" in self.inputs and find_spec("tokenizers") is None:
+            raise ModelError(f'The model file {name} reads notes. In the LungLens folder, run: pip install ".[fusion]"')
 
     def run(
         self, frames: NDArray[np.uint8], contexts: Sequence[Context], wanted: Collection[str]
