@@ -24,7 +24,10 @@ configure(FOLDER, f"postgresql://lunglens@127.0.0.1:{PORT}/postgres" if PORT els
 def django_db_modify_db_settings():
     from django.conf import settings
 
-    if not PORT:
+    if PORT:
+        # A parallel run's workers load the settings of the process that started them, but each has its own server.
+        settings.DATABASES["default"]["PORT"] = PORT
+    else:
         # A file, because worker threads must share it as they do in production.
         settings.DATABASES["default"]["TEST"]["NAME"] = str(FOLDER / "test.sqlite3")
     with postgres_server(PORT) if PORT else nullcontext():
