@@ -139,6 +139,10 @@ def test_fusion_weighs_the_notes_and_works_without_them(fusion_file, chest_film)
     assert sum(with_notes.modality_weights.values()) == pytest.approx(1)
 
 
+def test_the_terminal_shows_each_modalitys_weight(fusion_file, chest_film, run_cli):
+    assert "image 100%, text 0%" in run_cli("read", chest_film, "--model", fusion_file).stdout
+
+
 def test_without_its_extra_a_fusion_model_names_it(fusion_file, monkeypatch):
     monkeypatch.setitem(sys.modules, "tokenizers", None)
     with pytest.raises(lunglens.LungLensError, match=r"\.\[fusion\]"):

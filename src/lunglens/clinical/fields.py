@@ -96,6 +96,7 @@ def describe(field: str, value: object) -> str:
 def _span(days: float) -> str:
     # Completed units, as ages are spoken, so that a child of 4.9 years is never shown as 5.
     for template, length in zip(SPANS, (365.25, 365.25 / 12, 7, 1), strict=False):
-        if (count := int(days / length + 0.002)) >= 2:
+        # Values are stored rounded, which can leave them up to an hour short.
+        if (count := int(days / length + max(0.002, 0.05 / length))) >= 2:
             return template.format(value=count)
     return SPANS[-1] if days > 0.9 else SPANS[-2].format(value=0)
