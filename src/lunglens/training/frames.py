@@ -3,7 +3,6 @@
 import hashlib
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
+from lunglens.explain.parallel import map_in_order
 from lunglens.imaging import ImageError, load
 from lunglens.imaging.geometry import Box
 from lunglens.model.preprocessing import locate, prepare
@@ -69,10 +69,9 @@ def _fill(folder: Path, rows: list[list[Any]], settings: Preprocessing) -> None:
         return None
 
     console = Console(stderr=True)
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
-        results = pool.map(store, range(len(rows)))
-        shown = track(results, "Preparing", len(rows), console=console, transient=True, disable=not console.is_terminal)
-        faults = [fault for fault in shown if fault]
+    results = map_in_order(store, range(len(rows)))
+    shown = track(results, "Preparing", len(rows), console=console, transient=True, disable=not console.is_terminal)
+    faults = [fault for fault in shown if fault]
     if faults:
         raise TrainingError(
             f"{len(faults)} files cannot be read; `lunglens audit` lists them. The first is {faults[0]}"
