@@ -323,3 +323,22 @@ def test_an_unwell_patient_among_many_gets_the_reasons_and_the_next_action(call,
     out = call(film("a.png"), film("b.png"), "--patients", "ward.csv").out
     assert "SpO2 is 92%" in out
     assert out.count("See the patient today") == 1
+
+
+def test_many_workers_are_processes_that_give_the_same_results(call, film, tmp_path, monkeypatch):
+    monkeypatch.setattr("lunglens.cli.read_run._WORTH_PROCESSES", 6)
+    for number in range(8):
+        film(f"in/{number}.png")
+    (tmp_path / "in/3.png").write_bytes(b"\x89PNG\r\n\x1a\n")
+    with zipfile.ZipFile(tmp_path / "in/more.zip", "w") as archive:
+        archive.write(tmp_path / "in/0.png", "z.png")
+    (tmp_path / "patients.csv").write_text("file,age,spo2\n1.png,40,85\n6.png,3,\nabsent.png,50,\n")
+    options = ["in", "--json", "--patients", "patients.csv", "--overlay-only"]
+    threads = call(*options, "--out", "threads", "--workers", 2)
+    # Only a process of its own still has the real function.
+    monkeypatch.setattr("lunglens.cli.read_image.read", None)
+    processes = call(*options, "--out", "processes", "--workers", 4)
+    assert processes.out.replace("processes", "threads") == threads.out
+    assert (processes.code, len(processes.lines), processes.lines[1]["severity"]["level"]) == (1, 9, "severe")
+    assert "no image matched these rows of patients.csv: 4." in processes.err
+    assert names(tmp_path / "processes") == names(tmp_path / "threads")

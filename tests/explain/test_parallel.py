@@ -1,7 +1,11 @@
 import itertools
+import os
 import threading
 
+import pytest
+
 from lunglens.explain.parallel import map_in_order
+from lunglens.findings import LungLensError
 
 
 def test_results_keep_their_order_when_the_first_is_slowest():
@@ -20,3 +24,8 @@ def test_an_endless_input_is_taken_only_a_little_ahead():
     assert list(itertools.islice(results, 10))[-1] == "9"
     results.close()
     assert next(numbers) <= 16
+
+
+def test_a_process_that_dies_is_an_error_and_not_a_wait():
+    with pytest.raises(LungLensError, match="worker was killed"):
+        list(map_in_order(os._exit, [1], workers=1, processes=True))

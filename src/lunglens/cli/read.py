@@ -67,7 +67,8 @@ def command(
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Imports leave no garbage, and searching them for it, now and at exit, takes a tenth of the start.
     gc.disable()
-    from lunglens.cli.read_run import Job, run
+    from lunglens.cli.read_image import Job
+    from lunglens.cli.read_run import run
 
     gc.freeze()
     gc.enable()

@@ -26,7 +26,7 @@ class PatientTable:
     """Rows are matched by file name, UID, accession number or patient ID.
 
     A doubtful match is an error. Another patient's vital signs would mislead, and so would quietly leaving out these.
-    `ignored` holds the headings that were not understood.
+    `ignored` holds the headings that were not understood, and `used` the positions of the rows matched so far.
     """
 
     def __init__(self, table: Table) -> None:
@@ -52,7 +52,7 @@ class PatientTable:
             for at, cell in enumerate(self._identity.get(key, ())):
                 self._rows_by[key, folded(cell)].append(at)
         self._films: dict[int, set[Parts]] = defaultdict(set)
-        self._used: set[int] = set()
+        self.used: set[int] = set()
 
     @classmethod
     def read(cls, path: str | os.PathLike[str] | bytes, name: str | None = None) -> Self:
@@ -84,12 +84,12 @@ class PatientTable:
             if self._fields[at] != self._fields[first]:
                 cause = f"it and row {self._table.rows[first].line} both fit {label}, and they differ"
                 raise self._error(at, f"{cause}. Give each film's path, accession number or study date.")
-        self._used.update(rows)
+        self.used.update(rows)
         return Patient.model_validate({"age": self._age(first, header)} | self._fields[first])
 
     def unused(self) -> tuple[int, ...]:
         """The numbers of the rows that no film has matched so far."""
-        return tuple(row.line for at, row in enumerate(self._table.rows) if at not in self._used)
+        return tuple(row.line for at, row in enumerate(self._table.rows) if at not in self.used)
 
     def _candidates(self, film: Parts, tags: Mapping[str, str], header: "Header | None", label: str) -> list[int]:
         """The rows that fit by the most specific key that any row fits by."""

@@ -16,11 +16,12 @@ TIER_COLOURS = {Tier.LOW: (255, 225, 25), Tier.MODERATE: (255, 135, 0), Tier.HIG
 
 _LUNG_COLOUR = (90, 200, 255)
 _CLEAR_BELOW = 0.15
-_WASH_SIDE = 256
+_WASH_SIDE = 128
 _OUTLINE_SIDE = 96
 _MIN_LEGEND_WIDTH = 320
 
-_Colour = tuple[int, int, int]
+_CLOCKWISE = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
+
 _WHITE, _BLACK = (255, 255, 255), (0, 0, 0)
 
 
@@ -72,14 +73,14 @@ def draw_tiers(picture: Image.Image, geometry: Geometry, heat: NDArray[np.floati
     draw, pen = ImageDraw.Draw(picture), _pen(picture)
     laid = geometry.to_image(heat, (_OUTLINE_SIDE, _OUTLINE_SIDE))
     for weight, level in enumerate(TIER_LEVELS.values(), start=1):
-        segments = _contour(laid, level, picture.size)
-        _trace(draw, segments, _BLACK, pen * (weight + 2))
-        _trace(draw, segments, _WHITE, pen * weight)
+        for line in _contour(laid, level, picture.size):
+            draw.line(line, _BLACK, pen * (weight + 2))
+            draw.line(line, _WHITE, pen * weight)
 
 
 def draw_lungs(picture: Image.Image, geometry: Geometry, lungs: NDArray[np.floating]) -> None:
-    outline = _contour(geometry.to_image(lungs, (_OUTLINE_SIDE, _OUTLINE_SIDE)), 0.5, picture.size)
-    _trace(ImageDraw.Draw(picture), outline, _LUNG_COLOUR, _pen(picture))
+    for line in _contour(geometry.to_image(lungs, (_OUTLINE_SIDE, _OUTLINE_SIDE)), 0.5, picture.size):
+        ImageDraw.Draw(picture).line(line, _LUNG_COLOUR, _pen(picture))
 
 
 def draw_boxes(picture: Image.Image, boxes: Sequence[Box]) -> None:
@@ -101,26 +102,33 @@ def _pen(picture: Image.Image) -> int:
 
 
 def _contour(grid: NDArray[np.float32], level: float, size: tuple[int, int]) -> list[list[float]]:
-    """Marching squares: the line segments, in pixels, along which a map crosses `level`."""
-    values = np.pad(grid, 1) - level
-    corners = np.stack([values[:-1, :-1], values[:-1, 1:], values[1:, 1:], values[1:, :-1]])
-    above = corners > 0
-    rows, columns = np.nonzero(above.any(axis=0) & ~above.all(axis=0))
-    start = corners[:, rows, columns].T
-    end = np.roll(start, -1, axis=1)
-    # Each square is crossed on two or four edges, so consecutive crossings pair into segments.
-    square, edge = np.nonzero((start > 0) != (end > 0))
-    along = start[square, edge] / (start[square, edge] - end[square, edge])
-    offsets = np.array([(0, 0), (1, 0), (1, 1), (0, 1), (0, 0)])
-    points = offsets[edge] + along[:, None] * (offsets[edge + 1] - offsets[edge])
-    points += np.stack([columns[square], rows[square]], axis=1) - 0.5
-    segments: list[list[float]] = (points * np.divide(size, grid.shape[::-1])).reshape(-1, 4).tolist()
-    return segments
-
-
-def _trace(draw: ImageDraw.ImageDraw, segments: list[list[float]], colour: _Colour, width: int) -> None:
-    for segment in segments:
-        draw.line(segment, colour, width)
+    """Marching squares: the closed lines, in pixels, along which a map crosses `level`."""
+    values = np.full(np.add(grid.shape, 2), -level, np.float32)
+    values[1:-1, 1:-1] += grid
+    above = values > 0
+    mixed = (
+        (above[:-1, :-1] != above[1:, 1:]) | (above[:-1, :-1] != above[1:, :-1]) | (above[:-1, :-1] != above[:-1, 1:])
+    )
+    # The corners of each square that the line passes, clockwise and back to the first, as column and row.
+    corners = np.argwhere(mixed)[:, None, ::-1] + _CLOCKWISE
+    heights = values[corners[..., 1], corners[..., 0]]
+    square, edge = np.nonzero(np.diff(heights > 0))
+    start, end = heights[square, edge], heights[square, edge + 1]
+    first, second = corners[square, edge], corners[square, edge + 1]
+    points = first + (start / (start - end))[:, None] * (second - first) - 0.5
+    # Consecutive crossings pair up, and a line that leaves one square by an edge enters the next by the same.
+    names, rising = (first + second) @ (1, 4 * len(values[0])), end > 0
+    following = dict(zip(names[rising].tolist(), names[~rising].tolist(), strict=True))
+    pixels = points[rising] * np.divide(size, grid.shape[::-1])
+    places = dict(zip(following, pixels.tolist(), strict=True))
+    lines = []
+    while following:
+        name, line = next(iter(following)), []
+        while name in following:
+            line += places[name]
+            name = following.pop(name)
+        lines.append(line + places[name])
+    return lines
 
 
 @lru_cache(maxsize=32)

@@ -1,18 +1,24 @@
-"""Using every core. Decoders and ONNX Runtime release the GIL, so threads are enough."""
+"""Using every core. Decoders and ONNX Runtime release the GIL, so threads are mostly enough."""
 
 import os
+import signal
+import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+from concurrent import futures
+from typing import Any, TypeVar
+
+from lunglens.findings import LungLensError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 MAX_WORKERS = 32
-"""More threads would only queue for the GIL, each holding a decoded film."""
+"""Each worker holds a decoded film and, if it is a process, a model."""
 
 _AHEAD = 3
+_work: Callable[[Any], Any]
+"""What this process does, if it is a worker."""
 
 
 def usable_cores() -> int:
@@ -21,18 +27,48 @@ def usable_cores() -> int:
 
 
 def map_in_order(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int | None = None
+    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int | None = None, processes: bool = False
 ) -> Generator[_Result, None, None]:
-    """Like `map`, on threads. Unlike `Executor.map`, it takes only a few items ahead of the caller."""
+    """Like `map`, on threads or processes. Unlike `Executor.map`, it takes only a few items ahead of the caller.
+
+    Each process is sent `work` once.
+    """
     workers = workers or usable_cores()
-    pending: deque[Future[_Result]] = deque()
-    pool = ThreadPoolExecutor(workers, "lunglens")
+    pending: deque[futures.Future[_Result]] = deque()
+    pool = _process_pool(work, workers) if processes else futures.ThreadPoolExecutor(workers, "lunglens")
     try:
         for item in items:
-            pending.append(pool.submit(work, item))
+            pending.append(pool.submit(_do if processes else work, item))
             while pending and (len(pending) >= _AHEAD * workers or pending[0].done()):
                 yield pending.popleft().result()
         while pending:
             yield pending.popleft().result()
+    except futures.BrokenExecutor as error:
+        raise LungLensError("A worker was killed, perhaps for lack of memory, so the rest was not done.") from error
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def _process_pool(work: Callable[[Any], Any], workers: int) -> futures.Executor:
+    import multiprocessing
+
+    return futures.ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (work,))
+
+
+def _start_worker(work: Callable[[Any], Any]) -> None:
+    import multiprocessing
+
+    def follow_parent() -> None:
+        if parent := multiprocessing.parent_process():
+            parent.join()
+        os._exit(1)
+
+    global _work
+    _work = work
+    # Ctrl-C reaches every process, and the parent alone decides what is finished first.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _do(item: Any) -> Any:
+    return _work(item)

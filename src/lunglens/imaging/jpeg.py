@@ -12,7 +12,7 @@ from PIL import ImageOps
 from lunglens.imaging import limits
 from lunglens.imaging.errors import ImageError, cut_short, wrong_size
 from lunglens.imaging.pillow import grey_array, load_exactly, orientation
-from lunglens.imaging.raster import Raster, reduction
+from lunglens.imaging.raster import SURVEY_SIDE, Raster, reduction
 
 _SEQUENTIAL, _PROGRESSIVE, _LOSSLESS, _JPEG_LS = (0xC0, 0xC1), 0xC2, 0xC3, 0xF7
 _FRAMES = {*range(0xC0, 0xD0), _JPEG_LS} - {0xC4, 0xC8, 0xCC}
@@ -69,7 +69,8 @@ def inspect(data: bytes) -> Jpeg:
 def decode_ordinary(jpeg: Jpeg, exif: bool, factor: int | None = None) -> Raster:
     from PIL.JpegImagePlugin import JpegImageFile
 
-    factor = min(factor or reduction(jpeg.shape), 8)
+    # Twice the survey's side takes hardly longer to decode, and spares a second decoding for a small overlay.
+    factor = min(factor or reduction(jpeg.shape, 2 * SURVEY_SIDE), 8)
     rows, columns = jpeg.shape
     image = JpegImageFile(io.BytesIO(jpeg.data))
     image.draft("L", (columns // factor, rows // factor))

@@ -63,7 +63,8 @@ class Radiograph:
                 picture = _shrink(self._pictures[surveyed], factor // surveyed)
             else:
                 with decoding():
-                    picture = _paint(raster.again(factor) if raster.again else raster, self._levels, factor)
+                    fine_enough = raster.again(factor) if raster.again and factor < raster.factor else raster
+                    picture = _paint(fine_enough, self._levels, factor)
             picture.flags.writeable = False
             self._pictures[factor] = picture
         return self._pictures[factor]
