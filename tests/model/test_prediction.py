@@ -1,9 +1,9 @@
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from lunglens.findings import Call, Outcome
-from lunglens.model import Evidence, Output, Thresholds, outcome_of
+from lunglens.model import Calibration, Evidence, Output, Rival, Thresholds, outcome_of
 from lunglens.model.prediction import assess_findings, assess_subtypes, probabilities_of
 
 
@@ -74,3 +74,17 @@ def test_a_finding_within_another_is_never_more_likely_or_more_strongly_called(p
 def test_a_withheld_output_is_not_assessed_whatever_its_evidence(name):
     result = assess_findings({name: 0.9}, {name: output(withheld=True)}, 40)[name]
     assert (result.probability, result.call) == (None, Call.NOT_ASSESSED)
+
+
+@given(st.floats(-6, 6), st.floats(-6, 6), st.floats(0.5, 2), st.floats(-2, 2))
+def test_a_rival_only_turns_positive_into_uncertain_and_goes_by_the_scores(own, other, slope, intercept):
+    calibration, scores = Calibration(slope=slope, intercept=intercept), {"tuberculosis": own, "pneumonia": other}
+    plain = {"tuberculosis": output(calibration=calibration), "pneumonia": output()}
+    rivalled = plain | {"tuberculosis": output(calibration=calibration, rival=Rival(name="pneumonia", margin=0.7))}
+    before, after = (assess_findings(probabilities_of(scores, one), one, 40) for one in (plain, rivalled))
+    assume(abs(own - other - 0.7) > 1e-6)
+    held = own - other < 0.7 and before["tuberculosis"].call is before["pneumonia"].call is Call.POSITIVE
+    assert after["tuberculosis"].call is (Call.UNCERTAIN if held else before["tuberculosis"].call)
+    assert bool(after["tuberculosis"].note) == held
+    assert after["tuberculosis"].probability == before["tuberculosis"].probability
+    assert outcome_of(after.values()) is outcome_of(before.values())

@@ -25,6 +25,12 @@ def calibrated(scores: ArrayLike, calibration: Calibration) -> NDArray[np.float6
     return sigmoid(calibration.slope * np.asarray(scores, np.float64) + calibration.intercept)
 
 
+def uncalibrated(probability: float, calibration: Calibration) -> float:
+    """The score that a probability came from."""
+    bounded = np.clip(probability, *sigmoid([-_SCORE_LIMIT, _SCORE_LIMIT]))
+    return float((np.log(bounded / (1 - bounded)) - calibration.intercept) / calibration.slope)
+
+
 def fit_calibration(scores: ArrayLike, labels: ArrayLike) -> Calibration:
     """Platt scaling. Its softened targets keep the slope finite when the classes separate perfectly."""
     values, truth = np.asarray(scores, np.float64), np.asarray(labels, bool)

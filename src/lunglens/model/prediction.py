@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lunglens.findings import Call, Finding, Outcome
 from lunglens.imaging.geometry import Geometry
-from lunglens.model.calibration import calibrated
+from lunglens.model.calibration import calibrated, uncalibrated
 from lunglens.model.spec import Evidence, Output
 
 EVIDENCE_FLOOR = 0.65
@@ -18,6 +18,7 @@ TUBERCULOSIS_MIN_AGE = 15
 """WHO recommends computer reading for tuberculosis from this age."""
 
 _STRENGTHS = (Call.NEGATIVE, Call.UNCERTAIN, Call.POSITIVE)
+_RIVALLED = "Another finding would explain the same opacity, and only a laboratory test tells them apart."
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,7 +71,12 @@ def assess_findings(
     for name, output in outputs.items():
         if output.parent is None:
             findings[name] = _assess(name, probabilities[name], output, age)
+    positive = {name for name, finding in findings.items() if finding.call is Call.POSITIVE}
     for name, output in outputs.items():
+        if output.rival and {name, output.rival.name} <= positive:
+            own, other = (uncalibrated(probabilities[n], outputs[n].calibration) for n in (name, output.rival.name))
+            if own - other < output.rival.margin:
+                findings[name] = replace(findings[name], call=Call.UNCERTAIN, note=_RIVALLED)
         outer = findings.get(output.within or "")
         if outer and {outer.call, findings[name].call} <= set(_STRENGTHS):
             findings[name] = replace(findings[name], call=min(outer.call, findings[name].call, key=_STRENGTHS.index))

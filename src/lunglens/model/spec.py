@@ -61,6 +61,14 @@ class Evidence(_Record):
     ages: tuple[float, float] | None = None
 
 
+class Rival(_Record):
+    """A finding that can pass for this one. While it is positive, this one must outscore it by `margin` to be too."""
+
+    name: str
+    margin: float
+    """In log odds before calibration, so that it holds at any site's prevalence."""
+
+
 class Output(_Record):
     """How one score becomes a probability and a call.
 
@@ -77,6 +85,7 @@ class Output(_Record):
     parent: str | None = None
     within: str | None = None
     withheld: bool = False
+    rival: Rival | None = None
 
 
 class LinearHead(_Record):
@@ -106,6 +115,8 @@ class ModelSpec(_Record):
             raise ValueError(f"the network has no class named {', '.join(sorted(strays))}")
         if any(output.within not in (None, *self.outputs) for output in self.outputs.values()):
             raise ValueError("an output lies within one that the model does not have")
+        if any(output.rival and output.rival.name not in self.outputs for output in self.outputs.values()):
+            raise ValueError("an output has a rival that the model does not have")
         if self.taught and self.classes[-len(self.taught) :] != tuple(self.taught):
             raise ValueError("the taught findings are not the last classes")
         return self

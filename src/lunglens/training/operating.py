@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 
 from lunglens.datasets import Dataset
 from lunglens.evaluation import labels_of
-from lunglens.model import Output
+from lunglens.model import Output, Rival
 from lunglens.model.calibration import calibrated, fit_calibration, fit_thresholds, threshold_for_sensitivity
 from lunglens.training.recipe import OperatingPoint
 from lunglens.training.targets import contrasting
@@ -15,11 +15,16 @@ _ENOUGH_POSITIVES = 30
 
 
 def fit_output(
-    films: Dataset, scores: NDArray[np.float64], labels: NDArray[np.float64], point: OperatingPoint
+    films: Dataset,
+    scores: NDArray[np.float64],
+    labels: NDArray[np.float64],
+    point: OperatingPoint,
+    rival_scores: NDArray[np.float64] | None = None,
 ) -> Output:
     """Flag enough films to reach the sensitivity in every sizeable source.
 
-    `positive` starts at even odds or, if a specificity is set, where every sizeable source reaches that.
+    `positive` starts at even odds or, if a specificity is set, where every sizeable source reaches that. Films with the
+    rival finding reach it by a margin over the rival's score instead.
     """
     known = np.isfinite(labels) & np.isfinite(scores)
     if len(set(labels[known])) < 2:
@@ -30,13 +35,20 @@ def fit_output(
     calibration = fit_calibration(scores[fitted], labels[fitted])
     probabilities, sources = calibrated(scores, calibration), films.table["source"].to_numpy()
 
-    def by_source(chosen: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
-        groups = [probabilities[chosen & (sources == source)] for source in np.unique(sources)]
-        return [group for group in groups if len(group) >= _ENOUGH_POSITIVES] + [probabilities[chosen]]
+    def by_source(values: NDArray[np.float64], chosen: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
+        groups = [values[chosen & (sources == source)] for source in np.unique(sources)]
+        return [group for group in groups if len(group) >= _ENOUGH_POSITIVES] + [values[chosen]]
 
-    flag = min(threshold_for_sensitivity(group, point.sensitivity) for group in by_source(known & (labels == 1)))
-    positive = 0.5
-    negatives = known & (labels == 0) & (labels_of(films, point.rival) == 1 if point.rival else True)
-    if point.specificity and negatives.any():
-        positive = max(float(np.quantile(group, point.specificity)) for group in by_source(negatives))
-    return Output(calibration=calibration, thresholds=fit_thresholds(flag, positive))
+    def ceiling(values: NDArray[np.float64], chosen: NDArray[np.bool_]) -> float:
+        return max(float(np.quantile(group, point.specificity or 0.5)) for group in by_source(values, chosen))
+
+    cases, negatives, rival = known & (labels == 1), known & (labels == 0), None
+    flag = min(threshold_for_sensitivity(group, point.sensitivity) for group in by_source(probabilities, cases))
+    if point.rival and rival_scores is not None:
+        mimics = negatives & (labels_of(films, point.rival) == 1)
+        if mimics.any():
+            rival = Rival(name=point.rival, margin=ceiling(scores - rival_scores, mimics))
+            # A film with no label for the rival may well have it.
+            negatives &= labels_of(films, point.rival) == 0
+    positive = ceiling(probabilities, negatives) if point.specificity and negatives.any() else 0.5
+    return Output(calibration=calibration, thresholds=fit_thresholds(flag, positive), rival=rival)

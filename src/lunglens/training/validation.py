@@ -18,19 +18,14 @@ def validate(draft: ModelFile, recipe: Recipe, dataset: Dataset, scratch: Path) 
     validation = dataset.select(frontal & (dataset.table["split"] == "val"))
     draft.save(scratch)
     predictions = predict_dataset(Model(scratch, threads=1), validation)
-    outputs = {
-        name: fit_output(
-            validation,
-            predictions[f"score_{name}"].where(predictions["refusal"] == "").to_numpy(float),
-            labels_of(validation, name),
-            recipe.thresholds.get(name, OperatingPoint()),
-        )
-        for name in draft.spec.outputs
-    }
-    for name, point in recipe.thresholds.items():
-        if name in outputs:
-            limits = {"within": point.within if point.within in outputs else None, "withheld": point.withheld}
-            outputs[name] = outputs[name].model_copy(update=limits)
+    read = predictions["refusal"] == ""
+    scores = {name: predictions[f"score_{name}"].where(read).to_numpy(float) for name in draft.spec.outputs}
+    outputs = {}
+    for name in scores:
+        point = recipe.thresholds.get(name, OperatingPoint())
+        output = fit_output(validation, scores[name], labels_of(validation, name), point, scores.get(point.rival or ""))
+        limits = {"within": point.within if point.within in scores else None, "withheld": point.withheld}
+        outputs[name] = output.model_copy(update=limits)
     _with_outputs(draft, outputs).save(scratch)
 
     held_out = frontal & dataset.table["split"].isin(["test", "external"])
