@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFilter, ImageFont, ImageOps
 
 Alteration = Callable[[Image.Image, np.random.Generator], Image.Image]
@@ -52,6 +53,16 @@ def phone_photo(film: Image.Image, random: np.random.Generator) -> Image.Image:
     lit = 0.05 + grey ** random.uniform(0.8, 1.3) * light + glare
     colour = lit[..., None] * (0.88, 0.96, 1.04) + random.normal(0, 0.015, (*grey.shape, 3))
     return jpeg(Image.fromarray((colour.clip(0, 1) * 255).astype(np.uint8)), random, 75)
+
+
+def consolidation(film: Image.Image, lungs: NDArray[np.bool_], side: int, upper: bool) -> Image.Image:
+    """Half of the lung at the picture's left (0) or right (1) loses most of its air. Training paints in another way."""
+    rows, columns = np.indices(lungs.shape)
+    half = lungs & ((columns > columns[lungs].mean()) == side)
+    half &= (rows < np.median(rows[half])) == upper
+    edge = Image.fromarray(half * np.uint8(170)).filter(ImageFilter.GaussianBlur(film.width / 50))
+    between = np.abs(columns - columns[lungs].mean()) < film.width / 12
+    return Image.composite(Image.new("L", film.size, int(np.percentile(np.asarray(film)[between], 75))), film, edge)
 
 
 ALTERATIONS: dict[str, Alteration] = {

@@ -128,6 +128,9 @@ def accuracy(run: Run) -> Iterator[Row]:
     opacities = run.source("nih") & (films["pneumonia"] == 1)
     yield run.share("Called positive for tuberculosis: nih pneumonia films", call == "positive", opacities, "<= 0.25")
     yield run.share("  flagged for it", call.isin(FLAGGED), opacities)
+    for source in ("cohen", "hannover", "tbx11k"):
+        among = run.source(source) & (tuberculosis == (source == "tbx11k"))
+        yield run.share(f"Called positive for tuberculosis: {source}", call == "positive", among)
 
 
 def clearing(run: Run) -> Iterator[Row]:
@@ -242,6 +245,27 @@ def poses(run: Run) -> Iterator[Row]:
         yield share("  corrected", fates == "corrected", sample["patient"])
 
 
+def consolidations(run: Run) -> Iterator[Row]:
+    """Whether the model goes by the lungs or by how the film was taken, and whether it can place an opacity."""
+    films = run.films
+    for source in ("kermany", "nih"):
+        normal = films[run.source(source) & (films["abnormal"] == 0) & (films["refusal"] == "")]
+
+        def fate(job: tuple[int, str]) -> tuple[bool, bool, bool]:
+            side, upper, film = job[0] % 2, job[0] % 4 < 2, Image.fromarray(load(job[1]).pixels)
+            ill = read(alterations.consolidation(film, read(film, model=run.model).lungs, side, upper), model=run.model)
+            zones = ill.localisation("pneumonia").involved if "pneumonia" in ill.flagged else ()
+            placed = {zone.partition("_")[0] for zone in zones} == {("right", "left")[side]}
+            return ill.outcome == "no_findings", ill.findings["pneumonia"].call == "positive", placed
+
+        fates = np.reshape(list(map_in_order(fate, enumerate(normal["image"]))), (-1, 3)).T
+        names = f"Normal {source} films with half a lung whitened: no_findings", "  pneumonia", "  on that side alone"
+        yield from (share(name, hits, normal["patient"]) for name, hits in zip(names, fates, strict=True))
+    extent = run.column("extent_pneumonia")[run.source("kermany") & (run.column("call_pneumonia") == "positive")]
+    spread = Interval(*extent.quantile([0.5, 0.25, 0.75]).tolist()) if len(extent) else UNDEFINED
+    yield Row("Extent of children's pneumonia: median and quartiles", spread, len(extent), ".0%")
+
+
 def robustness(run: Run) -> Iterator[Row]:
     """The AUC on the films as they are, less the AUC on their altered copies."""
     tasks = [(finding, source) for finding, source in CONTRASTS if finding in run.model.outputs]
@@ -330,7 +354,8 @@ def main() -> None:
 
     print(f"{model.spec.name} ({model.file.digest[:12]}) on {' and '.join(splits)}: {len(dataset)} images", flush=True)
     run, rows = Run(model, dataset, places=True), []
-    sections = [part(run) for part in (accuracy, clearing, calibration, places, refusals, other_disease, poses)]
+    parts = accuracy, clearing, calibration, places, consolidations, refusals, other_disease, poses
+    sections = [part(run) for part in parts]
     sections += [originals(model, allowed, folder), *([] if options.quick else [robustness(run)]), cost(options.model)]
     # The file's evidence was measured on the test films, which must stay unseen while choosing.
     for section in [*sections, *[evidence(model)] * external]:

@@ -132,11 +132,24 @@ def test_a_student_learns_from_its_teachers_alone(phantoms, tmp_path):
     teachers = [
         f"teachers.{setting}" for setting in [*TINY, "stages.steps=40", "stages.rates={}", "network.drop_path=0"]
     ]
-    recipe = load_recipe("default", [*TINY, *teachers, "stages.steps=60", "stages.losses={distil=1, imitate=1}"])
+    settings = [*TINY, *teachers, "stages.steps=60", "stages.losses={distil=1, imitate=1}", "stages.4.skip=true"]
+    recipe = load_recipe("default", settings)
     student = train_network(recipe, phantoms, tmp_path)
     assert validation_auc(student) > 0.9
     (weights,) = tmp_path.glob("default-*/stage-1/weights.safetensors")
     assert set(load_file(weights)) == set(student.network.state_dict())
+
+
+def test_an_anchored_stage_prunes_and_keeps_what_was_learnt(phantoms, tmp_path):
+    tiny = [*TINY, "network.backbone=test_efficientnet"]
+    stages = "stages=[{steps=60, losses={labels=1, boxes=4}}, {steps=20, anchored=true, prune=0.4, losses={distil=1}}]"
+    locator = [f"locator.{setting}" for setting in [*TINY, "stages.steps=40"]]
+    recipe = load_recipe("default", [stages, *tiny, *locator, "stages.2.rate=1e-3"])
+    student = train_network(recipe, phantoms, tmp_path)
+    assert validation_auc(student) > 0.9
+    wide, narrow = (load_file(path) for path in sorted(student.folder.glob("stage-*/weights.safetensors")))
+    assert sum(map(torch.numel, narrow.values())) < 0.9 * sum(map(torch.numel, wide.values()))
+    torch.testing.assert_close(train_network(recipe, phantoms, tmp_path).network.state_dict(), narrow)
 
 
 def test_missing_weights_are_an_error_that_names_the_override(phantoms, tmp_path, monkeypatch):

@@ -72,5 +72,5 @@ def test_outlines_move_with_the_picture():
     image = torch.zeros(16, 1, 112, 112)
     image[..., 30:50, 25:45] = 1
     settings = Augmentation(rotation=20, shift=0.05, zoom=(0.8, 1.2), shear=0.1, perspective=0.1, flip=True)
-    moved = augment({"image": image, "outlines": image.repeat(1, 2, 1, 1)}, settings)
+    moved = augment({"image": image, "outlines": image.repeat(1, 2, 1, 1)}, settings, Task(("pneumonia",)))
     assert (moved["image"] - moved["outlines"]).abs().mean() < 0.002 < (moved["image"] - image).abs().mean()

@@ -8,22 +8,23 @@ from torch.nn import functional
 
 from lunglens.training.batches import Batch
 from lunglens.training.decoys import add_decoys
-from lunglens.training.equipment import imitate_equipment, uniform
+from lunglens.training.equipment import change_some, imitate_equipment, uniform
+from lunglens.training.lesions import add_lesions
 from lunglens.training.recipe import Augmentation
+from lunglens.training.targets import Task
 
 
-def augment(batch: Batch, settings: Augmentation) -> Batch:
+def augment(batch: Batch, settings: Augmentation, task: Task, lesions: float = 0) -> Batch:
     """Move pictures and their outlines together, then change the pictures' grey levels.
 
-    `clean` holds the pictures after the move alone, for a teacher to label.
+    `clean` holds the pictures after the move and any made-up lesions, for a teacher to label.
     """
     image, outlines = _move(batch["image"], batch["outlines"], settings)
-    batch = batch | {"image": image, "outlines": outlines, "clean": image}
-    if settings.decoys:
+    batch = add_lesions(batch | {"image": image, "outlines": outlines}, lesions, task)
+    batch["clean"] = batch["image"]
+    if settings.decoys and task.anatomy:
         batch = add_decoys(batch)
-    image = batch["image"]
-    if settings.equipment:
-        image = torch.where(uniform(image) < settings.equipment, imitate_equipment(image), image)
+    image = change_some(batch["image"], imitate_equipment, settings.equipment)
     image = image * (1 + settings.brightness * uniform(image, -1)) + settings.level_shift * uniform(image, -1)
     if settings.noise:
         image = image + settings.noise * torch.randn_like(image)

@@ -28,6 +28,7 @@ class Films(Dataset[Batch]):
     ) -> None:
         self.targets, self.sources = targets, table["source"].to_numpy()
         self.validation_rows = np.flatnonzero((table["split"] == "val").to_numpy())
+        self.has_boxes = bool(table["boxes"][table["split"] == "train"].map(bool).any())
         self._folder, self._tokenizer, self._settings = folder, tokenizer, settings
         contexts = [
             Context(None if pd.isna(age) else age, sex, view, notes)
@@ -49,6 +50,9 @@ class Films(Dataset[Batch]):
         """The probability of drawing each of a stage's `films`. Among masked ones, each source is drawn equally."""
         if films == "all":
             return self.targets.chances
+        if films == "placed":
+            normal = self.targets.task.normal(torch.tensor(self.targets.labels)).numpy()
+            return np.asarray(self.targets.chances * (normal | (self._columns["has_boxes"] == 1)))
         styles = self._columns["has_mask"][:, np.array([films in ("masked", style) for style in MASK_STYLES])]
         drawn = pd.Series((self.targets.chances > 0) & styles.any(axis=1))
         return np.asarray((drawn / drawn.groupby(self.sources).transform("sum")).fillna(0))

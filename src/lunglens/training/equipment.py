@@ -2,6 +2,7 @@
 
 import math
 import string
+from collections.abc import Callable
 from functools import cache
 
 import numpy as np
@@ -28,16 +29,24 @@ def imitate_equipment(images: Tensor) -> Tensor:
     steps = (
         (_local_contrast, 0.35),
         (_equalise, 0.25),
+        (_borrow_tones, 0.25),
         (_tone_curve, 0.8),
         (_uneven_light, 0.25),
+        (_glare, 0.2),
         (_letter, 0.4),
         (_sharpness, 0.6),
         (_grain, 0.4),
         (_compress, 0.25),
     )
     for change, chance in steps:
-        images = torch.where(uniform(images) < chance, change(images).clamp(0, 1), images)
+        images = change_some(images, change, chance)
     return images
+
+
+def change_some(images: Tensor, change: Callable[[Tensor], Tensor], share: float) -> Tensor:
+    """Change a random share of the pictures. They are picked on the CPU, so that a GPU is never waited for."""
+    picked = (torch.rand(len(images)) < share).nonzero()[:, 0].to(images.device, non_blocking=True)
+    return images.index_copy(0, picked, change(images[picked]).clamp(0, 1)) if len(picked) else images
 
 
 def _look_up(images: Tensor, curves: Tensor) -> Tensor:
@@ -59,6 +68,14 @@ def _equalise(images: Tensor) -> Tensor:
     return images.lerp(_look_up(images, curves / curves[:, -1:]), uniform(images, 0.3))
 
 
+def _borrow_tones(images: Tensor) -> Tensor:
+    """Give each picture the histogram of another."""
+    ranked = images[..., ::7, ::7].flatten(1).sort().values
+    levels = torch.linspace(0, 1, 256, device=images.device).repeat(len(images), 1)
+    curves = ranked.roll(1, 0).gather(1, torch.searchsorted(ranked, levels).clamp(max=ranked.shape[1] - 1))
+    return images.lerp(_look_up(images, curves), uniform(images, 0.4, 0.9))
+
+
 def _tone_curve(images: Tensor) -> Tensor:
     slopes = (0.35 * torch.randn(len(images), 1, 5, device=images.device)).exp()
     curves = functional.interpolate(slopes, 256, mode="linear", align_corners=True)[:, 0].cumsum(1)
@@ -69,6 +86,12 @@ def _tone_curve(images: Tensor) -> Tensor:
 def _uneven_light(images: Tensor) -> Tensor:
     # Kept broader than a lung, so that it cannot pass for an opacity.
     return images * (1 + 0.1 * clouds(images, 2)) + 0.04 * clouds(images, 3)
+
+
+def _glare(images: Tensor) -> Tensor:
+    axis = torch.linspace(0, 1, images.shape[-1], device=images.device)
+    distance = (axis - uniform(images)).square() + (axis[:, None] - uniform(images)).square()
+    return images * uniform(images, 0.8) + uniform(images, 0, 0.2) * (-distance / uniform(images, 0.05, 0.2)).exp()
 
 
 def _sharpness(images: Tensor) -> Tensor:

@@ -5,7 +5,8 @@ import math
 import sys
 import time
 import warnings
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator
+from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
@@ -26,8 +27,10 @@ from lunglens.training.distillation import Faculty
 from lunglens.training.losses import LOSSES, NEED_ANATOMY, NEED_TEACHERS
 from lunglens.training.networks.base import Network
 from lunglens.training.optimiser import make_optimiser, rate_factors
+from lunglens.training.precision import has_bfloat16, quick_gradients
 from lunglens.training.progress import TimeLeft
-from lunglens.training.recipe import DivergedError, Recipe, TrainingError
+from lunglens.training.pruning import prune
+from lunglens.training.recipe import DivergedError, Recipe, Stage, TrainingError
 
 _WEIGHTS, _BEST, _CHECKPOINT = "weights.safetensors", "best.safetensors", "last.ckpt"
 _CHECKPOINT_SECONDS = 60
@@ -37,7 +40,7 @@ class StageRun(lightning.LightningModule):
     def __init__(
         self,
         network: Network,
-        teachers: Sequence[Network],
+        faculty: Faculty | None,
         films: Films,
         recipe: Recipe,
         index: int,
@@ -47,14 +50,13 @@ class StageRun(lightning.LightningModule):
         super().__init__()
         self.network, self.films, self.recipe, self.folder = network, films, recipe, folder
         self.stage, self.task, self.seed = recipe.stages[index], films.targets.task, (recipe.seed, index)
-        self.faculty = Faculty(network, teachers) if teachers else None
+        self.faculty = faculty
         if unknown := set(self.stage.losses) - set(LOSSES):
             raise TrainingError(
                 f"There is no loss named {', '.join(sorted(unknown))}. Choose from {', '.join(LOSSES)}."
             )
-        absent = (() if self.task.anatomy else NEED_ANATOMY) + (() if teachers else NEED_TEACHERS)
+        absent = (() if self.task.anatomy else NEED_ANATOMY) + (() if faculty else NEED_TEACHERS)
         self.losses = {name: weight for name, weight in self.stage.losses.items() if weight and name not in absent}
-        self.augmentation = recipe.augmentation.model_copy(update={} if self.task.anatomy else {"decoys": False})
 
         self.chances = films.chances(self.stage.films)
         epoch = math.ceil(np.count_nonzero(self.chances) / self.stage.batch / devices)
@@ -94,9 +96,9 @@ class StageRun(lightning.LightningModule):
     def on_train_epoch_start(self) -> None:
         self.network.train()
         for module in self.network.modules():
-            # A frozen layer keeps its batch statistics too.
+            # A frozen layer keeps its batch statistics too, and an anchored network keeps those of its teacher.
             own = list(module.parameters(recurse=False))
-            if own and not any(parameter.requires_grad for parameter in own):
+            if own and (self.stage.anchored or not any(parameter.requires_grad for parameter in own)):
                 module.training = False
 
     def training_step(self, batch: Batch) -> Tensor:
@@ -105,11 +107,12 @@ class StageRun(lightning.LightningModule):
             int(np.random.SeedSequence([*self.seed, self.global_rank, self.global_step]).generate_state(1)[0])
         )
         with torch.autocast(self.device.type, enabled=False):
-            batch = augment(as_fractions(batch), self.augmentation)
+            batch = augment(as_fractions(batch), self.recipe.augmentation, self.task, self.stage.lesions)
         outputs = self.network(batch)
         if self.faculty:
             batch |= self.faculty.label(batch)
-            outputs["imitation"] = self.faculty.imitation(outputs)
+            if "imitate" in self.losses:
+                outputs["imitation"] = self.faculty.imitation(outputs)
         terms = self._terms(outputs, batch, self.losses)
         self.log_dict({f"train/{name}": term.detach() for name, term in terms.items()}, batch_size=1)
         return torch.stack(list(terms.values())).sum()
@@ -174,26 +177,43 @@ class StageRun(lightning.LightningModule):
 
 def fit(
     network: Network,
-    teachers: Callable[[], Sequence[Network]],
+    trained: Callable[[Recipe], Network],
     films: Films,
     recipe: Recipe,
     folder: Path,
     devices: int,
 ) -> None:
-    """Run the recipe's stages on the network, skipping or resuming those that `folder` has seen."""
+    """Run the recipe's stages on the network, skipping or resuming those that `folder` has seen.
+
+    `trained` gives the network of a teacher's recipe.
+    """
     for index, stage in enumerate(recipe.stages):
-        if stage.skip or (stage.films != "all" and not films.targets.task.anatomy):
+        if stage.skip or (stage.films in ("masked", "without_heart") and not films.targets.task.anatomy):
             continue
-        stage_folder = folder / f"stage-{index + 1}"
+        stage_folder, anchor = folder / f"stage-{index + 1}", deepcopy(network) if stage.anchored else None
+        if stage.prune:
+            prune(network, stage.prune, _sample(films, recipe, stage))
         if not (stage_folder / _WEIGHTS).exists():
             stage_folder.mkdir(parents=True, exist_ok=True)
-            taught_by = teachers() if set(stage.losses) & set(NEED_TEACHERS) else ()
+            teachers: list[Network] = []
+            if set(stage.losses) & set(NEED_TEACHERS):
+                teachers = [anchor] if anchor else list(map(trained, recipe.teachers))
+            locator = trained(recipe.locator) if anchor and recipe.locator and films.has_boxes else None
             torch.manual_seed(recipe.seed)
-            _run(StageRun(network, taught_by, films, recipe, index, stage_folder, devices), devices)
+            faculty = Faculty(network, teachers, locator) if teachers else None
+            _run(StageRun(network, faculty, films, recipe, index, stage_folder, devices), devices)
             (stage_folder / _BEST).replace(stage_folder / _WEIGHTS)
             (stage_folder / _CHECKPOINT).unlink(missing_ok=True)
         network.cpu().to(memory_format=torch.contiguous_format).load_state_dict(load_file(stage_folder / _WEIGHTS))
     network.eval()
+
+
+def _sample(films: Films, recipe: Recipe, stage: Stage) -> Iterator[Batch]:
+    """Up to a thousand films as the stage will see them."""
+    torch.manual_seed(recipe.seed)
+    chances = films.chances(stage.films)
+    for rows in Draws(chances, 32, min(32, np.count_nonzero(chances) // 8 + 1), (recipe.seed,)):
+        yield augment(as_fractions(films[rows]), recipe.augmentation, films.targets.task, stage.lesions)
 
 
 def _run(run: StageRun, devices: int) -> None:
@@ -202,13 +222,13 @@ def _run(run: StageRun, devices: int) -> None:
     if checkpoint.exists():
         print(f"Resuming from {checkpoint}", file=sys.stderr)
     run.to(memory_format=torch.channels_last)
-    with warnings.catch_warnings():
+    with warnings.catch_warnings(), quick_gradients(run.network):
         _silence_advice()
         trainer = lightning.Trainer(
             accelerator="cuda" if gpu else "cpu",
             devices=devices,
             strategy="ddp_spawn_find_unused_parameters_true" if devices > 1 else "auto",
-            precision="bf16-mixed" if _has_bfloat16(gpu) else "32-true",
+            precision="bf16-mixed" if has_bfloat16(gpu) else "32-true",
             max_steps=run.steps,
             max_epochs=-1,
             gradient_clip_val=run.stage.clip,
@@ -230,12 +250,6 @@ def _silence_advice() -> None:
     warnings.filterwarnings("ignore", module="lightning")
     for name in ("lightning.pytorch", "lightning.fabric"):
         logging.getLogger(name).setLevel(logging.WARNING)
-
-
-def _has_bfloat16(gpu: bool) -> bool:
-    return bool(
-        torch.cuda.is_bf16_supported(including_emulation=False) if gpu else torch.cpu._is_avx512_bf16_supported()
-    )
 
 
 def _save_weights(network: Network, path: Path) -> None:

@@ -63,8 +63,7 @@ def boxes(outputs: Batch, batch: Batch, task: Task) -> Tensor:
     marked = weighted_mean(
         _cross_entropy(maps, drawn.expand_as(maps)) * torch.where(drawn > 0, 2, outside[:, None, None]), boxed
     )
-    absent = batch["labels"][:, : len(task.classes)] == 0
-    normal = absent[:, task.classes.index(Finding.ABNORMAL)] if Finding.ABNORMAL in task.classes else absent.all(1)
+    normal = task.normal(batch["labels"])
     return marked + 0.5 * weighted_mean(functional.softplus(maps), (normal * usable(batch))[:, None, None, None])
 
 

@@ -111,12 +111,8 @@ def train_network(recipe: Recipe, dataset: Dataset, work: Path, devices: int = 1
     settings = recipe.model_dump_json(exclude={"description", "terms", "thresholds", "search"}, exclude_defaults=True)
     rows = dataset.table[["name", "split", "source", "notes", "age", "sex", "view"]].to_csv() + str(devices)
     key = hashlib.sha256((settings + rows + frames.name).encode() + targets.labels.tobytes()).hexdigest()[:10]
-
-    def teachers() -> list[Network]:
-        return [train_network(teacher, dataset, work, devices).network for teacher in recipe.teachers]
-
     folder = work / f"{recipe.name}-{key}"
-    fit(network, teachers, films, recipe, folder, devices)
+    fit(network, lambda teacher: train_network(teacher, dataset, work, devices).network, films, recipe, folder, devices)
     return Trained(network, films, folder)
 
 

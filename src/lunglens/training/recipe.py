@@ -52,9 +52,16 @@ class Stage(Settings):
     skip: bool = False
     epochs: float = Field(default=10, gt=0)
     steps: int | None = Field(default=None, gt=0)
-    films: Literal["all", "masked", "without_heart"] = Field(
-        default="all", description="Or only those with a lung mask, or one of that style"
+    films: Literal["all", "placed", "masked", "without_heart"] = Field(
+        default="all", description="Or only the boxed and the normal, those with a lung mask, or one of that style"
     )
+    lesions: float = Field(
+        default=0, ge=0, le=1, description="Share of the normal films with a lung mask that get made-up pneumonia"
+    )
+    anchored: bool = Field(
+        default=False, description="The teacher is the network as the stage finds it, corrected by the `locator`"
+    )
+    prune: float = Field(default=0, ge=0, lt=1, description="Share of the backbone's inner channels to drop first")
     batch: int = Field(default=32, ge=2)
     optimiser: Literal["adam", "adamw"] = "adamw"
     rate: float = Field(default=1e-3, gt=0)
@@ -102,7 +109,7 @@ class OperatingPoint(Settings):
 
     sensitivity: float = Field(default=0.95, gt=0, le=1, description="Share to flag, in each source")
     specificity: float | None = Field(default=None, gt=0, lt=1, description="Share of negatives kept below `positive`")
-    rival: str | None = Field(default=None, description="Count only negatives with this finding towards `specificity`")
+    rival: str | None = Field(default=None, description="A finding that it must outscore to be positive beside it")
     contrasting: bool = Field(default=False, description="Calibrate only in sources that have the finding and lack it")
     within: str | None = Field(default=None, description="A finding that must be flagged before this one is")
     withheld: bool = Field(default=False, description="Measure it, but never report it")
@@ -121,6 +128,9 @@ class Recipe(Settings):
     augmentation: Augmentation = Augmentation()
     stages: tuple[Stage, ...] = Field(min_length=1)
     teachers: tuple["Recipe", ...] = ()
+    locator: "Recipe | None" = Field(
+        default=None, description="Marks the opacity on pneumonia films that have no boxes"
+    )
     thresholds: dict[str, OperatingPoint] = {}
     search: dict[str, tuple[Any, ...]] = Field(
         default={}, description="Values that `experiment search` tries, by setting"
@@ -172,6 +182,8 @@ def _read(name: str, folder: Path, within: tuple[Path, ...] = ()) -> dict[str, A
     within = (*within, path)
     if "teachers" in own:
         own["teachers"] = [_read(str(teacher), path.parent, within) for teacher in own["teachers"]]
+    if "locator" in own:
+        own["locator"] = _read(str(own["locator"]), path.parent, within)
     settings = _read(str(own.pop("extends")), path.parent, within) if "extends" in own else {}
     for key, value in own.items():
         inherited = settings.get(key)

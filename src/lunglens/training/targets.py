@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
+from torch import Tensor
 
 from lunglens.datasets import Dataset
 from lunglens.evaluation import labels_of
@@ -25,6 +26,16 @@ class Task:
     exclusive: bool = False
     anatomy: bool = False
     """Whether the data can teach the lung masks and the view check."""
+
+    @property
+    def opacity_columns(self) -> list[int]:
+        """The classes that any consolidation makes true."""
+        return [self.classes.index(name) for name in (Finding.ABNORMAL, Finding.PNEUMONIA) if name in self.classes]
+
+    def normal(self, labels: Tensor) -> Tensor:
+        """Which rows of `labels` are known to be normal films."""
+        absent = labels[:, : len(self.classes)] == 0
+        return absent[:, self.classes.index(Finding.ABNORMAL)] if Finding.ABNORMAL in self.classes else absent.all(1)
 
 
 @dataclass(frozen=True)

@@ -15,8 +15,12 @@ _PEAK_CELLS = 8
 _POSES = 8
 
 
-def _resize(maps: Tensor, side: int) -> Tensor:
-    return maps if maps.shape[-1] == side else functional.interpolate(maps, (side, side), mode="bilinear")
+def resize(maps: Tensor, side: int) -> Tensor:
+    # ONNX Runtime keeps its quick memory layout only through a resize by a fixed, whole factor.
+    factor, rest = divmod(side, maps.shape[-1])
+    if rest:
+        return functional.interpolate(maps, (side, side), mode="bilinear")
+    return maps if factor == 1 else functional.interpolate(maps, scale_factor=factor, mode="bilinear")
 
 
 def _convolution(inputs: int, outputs: int, kernel: int = 1, stride: int = 1, groups: int = 1) -> nn.Sequential:
@@ -42,9 +46,9 @@ class LungDecoder(nn.Module):
 
     def forward(self, maps: Sequence[Tensor], side: int) -> Tensor:
         finest, fine, middle, deep = (layer(one) for layer, one in zip(self.lateral, maps, strict=True))
-        merged = self.coarse(_resize(middle, side) + _resize(deep, side))
-        merged = self.fine(_resize(merged, 2 * side) + _resize(fine, 2 * side))
-        mask: Tensor = self.masks(_resize(merged, 4 * side) + _resize(finest, 4 * side))
+        merged = self.coarse(resize(middle, side) + resize(deep, side))
+        merged = self.fine(resize(merged, 2 * side) + resize(fine, 2 * side))
+        mask: Tensor = self.masks(resize(merged, 4 * side) + resize(finest, 4 * side))
         return mask.float()
 
 
@@ -80,11 +84,11 @@ class Mapper(Network):
         stages = self.backbone(image)
         middle, deep = stages[2:]
         pooled = deep.mean((2, 3))
-        merged = _resize(self.middle(middle), self.side) + _resize(self.deep(deep), self.side)
+        merged = resize(self.middle(middle), self.side) + resize(self.deep(deep), self.side)
         merged = merged + self.overall(functional.layer_norm(pooled, pooled.shape[1:]))[..., None, None]
         features = (merged + self.neck(merged)).relu()
         maps = self._maps(features)
-        outputs = {"features": features, "embedding": deep, "maps": maps, "scores": _peak(maps)}
+        outputs = {"features": features, "embedding": deep, "maps": maps, "scores": peak(maps)}
         if self.task.anatomy:
             visible, whole = self.without_heart(stages, self.side), self.with_heart(stages, self.side)
             # A soft minimum, which keeps the first mask from straying far outside the second.
@@ -94,14 +98,14 @@ class Mapper(Network):
         return outputs
 
     def head(self, features: Tensor, context: Tensor) -> Tensor:
-        return _peak(self._maps(features)[:, : len(self.task.classes)])
+        return peak(self._maps(features)[:, : len(self.task.classes)])
 
     def _maps(self, features: Tensor) -> Tensor:
         maps: Tensor = self.maps(features.permute(0, 2, 3, 1)).permute(0, 3, 1, 2)
         return maps.float()
 
 
-def _peak(maps: Tensor) -> Tensor:
+def peak(maps: Tensor) -> Tensor:
     cells = maps.flatten(2)
     return cells.topk(min(_PEAK_CELLS, cells.shape[2])).values.mean(2)
 
