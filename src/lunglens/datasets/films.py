@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable, Mapping
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -14,6 +12,7 @@ from PIL import Image
 
 from lunglens.datasets.dataset import Dataset
 from lunglens.datasets.likeness import SIDE, Thumbnails
+from lunglens.explain.parallel import map_in_order
 
 if TYPE_CHECKING:
     from lunglens.imaging import Radiograph
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
 
 OVERVIEW = 20
 _CELL = 8
-_CHUNK = 256
 _PREVIEW = 224
 
 Progress = Callable[[int, int], object]
@@ -85,11 +83,9 @@ def survey(dataset: Dataset, model: Model | None = None, progress: Progress | No
             for name, probability in prediction.probabilities.items():
                 films.probabilities[name][row] = probability
 
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        for start in range(0, size, _CHUNK):
-            done = len(list(pool.map(look, range(start, min(start + _CHUNK, size)))))
-            if progress:
-                progress(start + done, size)
+    for done, _ in enumerate(map_in_order(look, range(size)), 1):
+        if progress:
+            progress(done, size)
     return films
 
 

@@ -1,6 +1,5 @@
 """One finding's figures: pooled, by source and by subgroup."""
 
-import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from lunglens.evaluation.bootstrap import Bootstrap, Interval, Replicates, Rows,
 from lunglens.evaluation.calls import Bands, threshold_bands
 from lunglens.evaluation.metrics import Metrics, measure
 from lunglens.evaluation.ranking import auc, average_precision, ranking_interval
+from lunglens.explain.parallel import usable_cores
 from lunglens.model import Thresholds
 from lunglens.tables import normalise_column
 
@@ -81,7 +81,7 @@ def break_down(
 
     sources = labelled(sources)
     subgroups = {column: kept for column, groups in subgroups.items() if len(kept := labelled(groups)) > 1}
-    with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), 8)) as pool:
         precision = pool.submit(average_precision, bootstrap, everyone, truth[known], probabilities[known])
         pooled = pool.submit(measured, everyone)
         alone = None

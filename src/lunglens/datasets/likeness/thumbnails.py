@@ -1,12 +1,12 @@
 """The small square pictures that are compared, and filters over stacks of them."""
 
-import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
+
+from lunglens.explain.parallel import map_in_order
 
 SIDE = 64
 _BATCH = 24
@@ -25,9 +25,8 @@ def mirror(thumbnails: Thumbnails, which: Indices) -> Thumbnails:
 
 def in_batches(work: Callable[[Indices], Floats], rows: Indices) -> Floats:
     """One number for each row, worked out on all cores in batches that fit the processor's cache."""
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        results = pool.map(work, (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)))
-        return np.concatenate([np.empty(0, np.float32), *results])
+    batches = (rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH))
+    return np.concatenate([np.empty(0, np.float32), *map_in_order(work, batches)])
 
 
 def blur(pictures: Floats, sigma: float) -> Floats:
