@@ -127,6 +127,11 @@ def test_a_bad_cell_is_named_by_row_and_heading():
         read_table(b"file,Age (y)\na,1\nb,old\n", "t.csv").numbers("age_y")
 
 
+def test_a_missing_column_is_named_beside_those_that_exist():
+    with pytest.raises(TableError, match=r"t.csv has no column 'age'. Its columns are: file, age_y."):
+        read_table(b"file,Age (y)\na,1\n", "t.csv").numbers("age")
+
+
 def test_missing_and_oversized_files_are_refused(tmp_path, monkeypatch):
     with pytest.raises(TableError, match=r"Cannot read .*absent\.csv"):
         read_table(tmp_path / "absent.csv")

@@ -48,6 +48,8 @@ class Table:
 
     def column(self, column: str) -> list[str]:
         """Every cell of one column."""
+        if column not in self.columns:
+            raise TableError(f"{self.name} has no column {column!r}. Its columns are: {', '.join(self.columns)}.")
         position = self.columns.index(column)
         return [row.cells[position] for row in self.rows]
 
