@@ -89,9 +89,11 @@ def test_a_models_own_finding_can_be_asked_about():
     assert not Chat(case("clear")).ask("Is there a pneumothorax?").known
 
 
-def test_an_earlier_film_is_compared_when_one_is_given():
+@pytest.mark.parametrize("question", ["Is it getting worse?", "Is it worse?", "Is this better now?"])
+def test_an_earlier_film_is_compared_when_one_is_given(question):
     chat = Chat(case("child"), earlier=make_reading({"pneumonia": 0.9}))
-    assert "new in the left lower zone" in chat.ask("Is it getting worse?").text
+    assert "new in the left lower zone" in chat.ask(question).text
+    assert chat.ask("Is it better to admit him?").topic != "change"
 
 
 def test_general_answers_keep_to_fifty_words():

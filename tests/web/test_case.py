@@ -83,6 +83,7 @@ def test_the_earlier_film_needs_the_same_id_name_and_birth_date(browser, make_ca
     page = browser.get(now.get_absolute_url()).text
     assert f"/cases/{earlier.pk}/film.jpg" in page
     assert "Pneumonia: new" in page
+    assert "new in the right lower" in browser.post(f"/cases/{now.pk}/chat", {"question": "Is it worse?"}).text
 
 
 def test_chat_is_kept_and_limited(browser, make_case):
