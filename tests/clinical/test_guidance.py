@@ -133,6 +133,13 @@ def test_a_clear_or_unread_film_never_reassures():
         assert "do not wait for another film" in guidance(adult(spo2=85), facts).next_action
 
 
+def test_the_age_is_asked_for_only_when_it_is_missing():
+    assert "Record the age and the vital signs" in said(Patient(), TUBERCULOSIS)
+    assert "Record the vital signs" in said(Patient(age=40), TUBERCULOSIS)
+    assert "the age" not in said(Patient(age=40), TUBERCULOSIS, "tests")
+    assert "Record" not in said(adult(), TUBERCULOSIS, "tests")
+
+
 def test_age_alone_does_not_make_a_clear_film_urgent():
     advice = guidance(adult(age=80), CLEAR)
     assert (advice.urgency, advice.specialty, advice.treatment) == ("routine", None, ())
