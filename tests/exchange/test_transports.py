@@ -103,3 +103,11 @@ def test_a_film_that_could_not_be_kept_is_fetched_again(pacs):
         dicomweb.poll(Endpoint(pacs.dicomweb), dicomweb.Cursor(), ledger, full, start)
     dicomweb.poll(Endpoint(pacs.dicomweb), dicomweb.Cursor(), ledger, kept.append, start)
     assert len(kept) == 1
+
+
+def test_a_search_leaves_no_error_in_the_log_of_the_pacs(tmp_path):
+    need("Orthanc")
+    with Orthanc(tmp_path) as pacs:
+        dicomweb.check(Endpoint(pacs.dicomweb))
+        pacs.stop()
+    assert "Unsupported return MIME type" not in (tmp_path / "log").read_text(encoding="utf-8")

@@ -12,6 +12,8 @@ from typing import Any
 from dicomweb_client import DICOMwebClient
 from pydicom import Dataset
 from pydicom.errors import InvalidDicomError
+from requests import PreparedRequest
+from requests.adapters import HTTPAdapter
 
 from lunglens.exchange.dimse import Store
 from lunglens.exchange.endpoint import TIMEOUT, Endpoint, explained, new_session
@@ -160,9 +162,19 @@ def _fetch_unseen(
     return problem
 
 
+class _StandardSearches(HTTPAdapter):
+    """Asks for DICOM JSON alone. The client names plain JSON too, at which Orthanc logs an error for every search."""
+
+    def add_headers(self, request: PreparedRequest, **_: object) -> None:
+        if request.headers.get("Accept") == "application/dicom+json, application/json":
+            request.headers["Accept"] = "application/dicom+json"
+
+
 @contextmanager
 def _connect(endpoint: Endpoint) -> Iterator[DICOMwebClient]:
     with new_session(endpoint) as session:
+        for scheme in ("http://", "https://"):
+            session.mount(scheme, _StandardSearches())
         client = DICOMwebClient(str(endpoint), session, chunk_size=2**30, permissive_uid=True, timeout=TIMEOUT)
         client.set_http_retry_params(retry=False)
         yield client
