@@ -87,3 +87,8 @@ def test_the_directory_starts_empty_and_leads_to_a_letter(browser, make_case):
     )
     assert "Dr Koch, Tuberculosis" in letter
     assert "Three weeks of cough." in letter
+
+
+def test_a_consultant_without_an_organisation_has_no_stray_separator(browser, make_case):
+    import_directory(b"name,specialty,place,phone\nDr Koch,chest,Kisumu,555", "a.csv")
+    assert ">Kisumu · 555<" in browser.get(make_case().get_absolute_url()).text
