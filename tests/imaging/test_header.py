@@ -145,3 +145,9 @@ def test_the_walker_agrees_with_pydicom_on_its_samples(chest_film):
                 same_text = ours.text(keyword).replace(" ", "") == theirs.text(keyword).replace(" ", "")
                 assert same_text, (path.name, keyword)
         assert bytes(ours.values["PixelData"]).startswith(theirs.values["PixelData"])
+
+
+@pytest.mark.parametrize("years", [1, 5, 15, 18, 65])
+def test_a_birthday_completes_the_year_and_its_eve_does_not(years):
+    on, eve = (header(PatientBirthDate="19600302", StudyDate=f"{1960 + years}030{day}").age for day in (2, 1))
+    assert int(on) == years > eve

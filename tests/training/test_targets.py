@@ -51,6 +51,13 @@ def test_one_class_alone_is_refused():
         make_targets(dataset_of(("ill", 1, 5)), Labels(), Sampling())
 
 
+def test_exclusive_classes_are_refused_when_every_ill_film_has_two():
+    entries = [{"image": str(i), "split": "train", "pneumonia": i % 2, "tuberculosis": i % 2} for i in range(8)]
+    dataset = assemble(Draft(entries, ["pneumonia", "tuberculosis"], []), Path())
+    with pytest.raises(TrainingError, match="show nothing else"):
+        make_targets(dataset, Labels(task="classes"), Sampling())
+
+
 def test_unknown_labels_give_no_gradient():
     logits = torch.zeros(2, 2, requires_grad=True)
     labels = torch.tensor([[1, torch.nan], [0, 1]])

@@ -107,7 +107,8 @@ def tally(counts: Mapping[Outcome, int]) -> str:
     from lunglens.reading.wording import NOT_EXCLUDED
 
     parts = ", ".join(f"{counts[outcome]:,} {_words(outcome)}" for outcome in Outcome if counts.get(outcome))
-    line = f"{sum(counts.values()):,} images" + (f": {parts}." if parts else ".")
+    total = sum(counts.values())
+    line = f"{total:,} image{'s' * (total != 1)}" + (f": {parts}." if parts else ".")
     return f"{line}\nWhere there are no findings: {NOT_EXCLUDED}" if counts.get(Outcome.NO_FINDINGS) else line
 
 

@@ -80,7 +80,11 @@ def _date(text: str) -> date | None:
 def _age(text: str, born: date | None, studied: date | None) -> float | None:
     match = _AGE.fullmatch(text.upper())
     stated = float(match[1]) * (_DAYS[match[2]] / _DAYS["Y"]) if match else None
-    dated = (studied - born).days / _DAYS["Y"] if born and studied else None
+    dated = None
+    if born and studied:
+        # Counted in days alone, a birthday can fall just short of its age.
+        birthdays = studied.year - born.year - ((studied.month, studied.day) < (born.month, born.day))
+        dated = max((studied - born).days / _DAYS["Y"], float(birthdays))
     # "000Y" is an infant of any age or an age that was removed. Only the dates can tell.
     if match and match[2] in ("Y", "") and stated == 0:
         stated = None

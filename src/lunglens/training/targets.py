@@ -58,9 +58,11 @@ def make_targets(dataset: Dataset, settings: Labels, sampling: Sampling) -> Targ
     labels = _class_labels(dataset) if exclusive else _finding_labels(dataset, settings)
     if settings.only:
         labels = labels.loc[:, labels.columns.isin(["normal", *settings.only])]
-    labels = labels.where(pd.Series(frontal, labels.index), axis=0)
+    labels = labels.where(frontal & ((labels.sum(axis=1) == 1) | (not exclusive)), axis=0)
     labels = labels.loc[:, (labels[train] == 1).any() & (labels[train] == 0).any()]
-    if labels.shape[1] < 1 + exclusive:
+    if exclusive and labels.shape[1] < 2:
+        raise TrainingError("This recipe needs two or more classes, each with training films that show nothing else.")
+    if labels.shape[1] == 0:
         raise TrainingError("No finding has both positive and negative frontal films in the training split.")
     if exclusive:
         labels = labels.where(labels.sum(axis=1) == 1, axis=0)

@@ -105,7 +105,7 @@ def _search(arm: Arm, run: Dataset, work: Path) -> list[dict[str, Any]]:
         trials.append({"set": chosen, "loss": value})
         return value
 
-    optuna.logging.set_verbosity(optuna.logging.WARNING)
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
     optuna.create_study(sampler=optuna.samplers.TPESampler(seed=recipe.seed)).optimize(loss, arm.trials)
     return trials
 
