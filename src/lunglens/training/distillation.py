@@ -13,7 +13,7 @@ from lunglens.training.networks.mapper import Mapper, peak, resize
 from lunglens.training.precision import has_bfloat16
 from lunglens.training.recipe import TrainingError
 
-_LEAST_SCORE = 1.5
+_LEAST_SCORE = 2.0
 """The film is known to show pneumonia, so it scores at least this however little the locator sees."""
 
 
