@@ -261,8 +261,9 @@ def consolidations(run: Run) -> Iterator[Row]:
         fates = np.reshape(list(map_in_order(fate, enumerate(normal["image"]))), (-1, 3)).T
         names = f"Normal {source} films with half a lung whitened: no_findings", "  pneumonia", "  on that side alone"
         yield from (share(name, hits, normal["patient"]) for name, hits in zip(names, fates, strict=True))
-    extent = run.column("extent_pneumonia")[run.source("kermany") & (run.column("call_pneumonia") == "positive")]
-    spread = Interval(*extent.quantile([0.5, 0.25, 0.75]).tolist()) if len(extent) else UNDEFINED
+    children = films["image"][run.source("kermany") & (run.column("call_pneumonia") == "positive")]
+    extent = list(map_in_order(lambda path: read(path, model=run.model).localisation("pneumonia").extent, children))
+    spread = Interval(*np.quantile(extent, [0.5, 0.25, 0.75]).tolist()) if extent else UNDEFINED
     yield Row("Extent of children's pneumonia: median and quartiles", spread, len(extent), ".0%")
 
 
