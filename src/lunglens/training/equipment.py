@@ -32,7 +32,7 @@ def imitate_equipment(images: Tensor) -> Tensor:
         (_borrow_tones, 0.25),
         (_tone_curve, 0.8),
         (_uneven_light, 0.25),
-        (_glare, 0.2),
+        (_glare, 0.45),
         (_letter, 0.4),
         (_sharpness, 0.6),
         (_grain, 0.4),
@@ -89,9 +89,11 @@ def _uneven_light(images: Tensor) -> Tensor:
 
 
 def _glare(images: Tensor) -> Tensor:
+    """A reflection on a photographed film. Unlike an opacity, it runs on past the edge of the lung."""
     axis = torch.linspace(0, 1, images.shape[-1], device=images.device)
     distance = (axis - uniform(images)).square() + (axis[:, None] - uniform(images)).square()
-    return images * uniform(images, 0.8) + uniform(images, 0, 0.2) * (-distance / uniform(images, 0.05, 0.2)).exp()
+    glare = uniform(images, 0.05, 0.27) * (-distance / uniform(images, 0.04, 0.12)).exp()
+    return images * uniform(images, 0.75) + glare
 
 
 def _sharpness(images: Tensor) -> Tensor:

@@ -1,7 +1,6 @@
 """A trained network's calibration and thresholds, from its scores on the validation split."""
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
 from lunglens.datasets import Dataset
@@ -9,7 +8,6 @@ from lunglens.evaluation import labels_of
 from lunglens.model import Output, Rival
 from lunglens.model.calibration import calibrated, fit_calibration, fit_thresholds, threshold_for_sensitivity
 from lunglens.training.recipe import OperatingPoint
-from lunglens.training.targets import contrasting
 
 _ENOUGH_POSITIVES = 30
 
@@ -24,31 +22,28 @@ def fit_output(
     """Flag enough films to reach the sensitivity in every sizeable source.
 
     `positive` starts at even odds or, if a specificity is set, where every sizeable source reaches that. Films with the
-    rival finding reach it by a margin over the rival's score instead.
+    rival finding, pooled, reach it by a margin over the rival's score instead.
     """
     known = np.isfinite(labels) & np.isfinite(scores)
     if len(set(labels[known])) < 2:
         return Output()
-    fitted = known
-    if point.contrasting:
-        fitted = known & contrasting(pd.Series(labels), films.table["source"], known).to_numpy()
-    calibration = fit_calibration(scores[fitted], labels[fitted])
+    calibration = fit_calibration(scores[known], labels[known])
     probabilities, sources = calibrated(scores, calibration), films.table["source"].to_numpy()
 
-    def by_source(values: NDArray[np.float64], chosen: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
-        groups = [values[chosen & (sources == source)] for source in np.unique(sources)]
-        return [group for group in groups if len(group) >= _ENOUGH_POSITIVES] + [values[chosen]]
-
-    def ceiling(values: NDArray[np.float64], chosen: NDArray[np.bool_]) -> float:
-        return max(float(np.quantile(group, point.specificity or 0.5)) for group in by_source(values, chosen))
+    def by_source(chosen: NDArray[np.bool_]) -> list[NDArray[np.float64]]:
+        groups = [probabilities[chosen & (sources == source)] for source in np.unique(sources)]
+        return [group for group in groups if len(group) >= _ENOUGH_POSITIVES] + [probabilities[chosen]]
 
     cases, negatives, rival = known & (labels == 1), known & (labels == 0), None
-    flag = min(threshold_for_sensitivity(group, point.sensitivity) for group in by_source(probabilities, cases))
+    flag = min(threshold_for_sensitivity(group, point.sensitivity) for group in by_source(cases))
     if point.rival and rival_scores is not None:
         mimics = negatives & (labels_of(films, point.rival) == 1)
         if mimics.any():
-            rival = Rival(name=point.rival, margin=ceiling(scores - rival_scores, mimics))
+            margin = np.quantile((scores - rival_scores)[mimics], point.specificity or 0.5)
+            rival = Rival(name=point.rival, margin=float(margin))
             # A film with no label for the rival may well have it.
             negatives &= labels_of(films, point.rival) == 0
-    positive = ceiling(probabilities, negatives) if point.specificity and negatives.any() else 0.5
+    positive = 0.5
+    if point.specificity and negatives.any():
+        positive = max(float(np.quantile(group, point.specificity)) for group in by_source(negatives))
     return Output(calibration=calibration, thresholds=fit_thresholds(flag, positive), rival=rival)

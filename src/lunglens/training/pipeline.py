@@ -4,6 +4,7 @@ import hashlib
 import sys
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -108,7 +109,9 @@ def train_network(recipe: Recipe, dataset: Dataset, work: Path, devices: int = 1
     frames = prepare_frames(dataset.table, recipe.preprocessing, work / "frames")
     films = Films(dataset.table, targets, frames, network.tokenizer, recipe.preprocessing)
     # A changed recipe or data set gets a folder of its own, so it can never resume another's checkpoint.
-    settings = recipe.model_dump_json(exclude={"description", "terms", "thresholds", "search"}, exclude_defaults=True)
+    own = dict.fromkeys(("description", "terms", "thresholds", "search"), True)
+    unused: dict[str, Any] = {**own, "teachers": {"__all__": own}, "locator": own}
+    settings = recipe.model_dump_json(exclude=unused, exclude_defaults=True)
     rows = dataset.table[["name", "split", "source", "notes", "age", "sex", "view"]].to_csv() + str(devices)
     key = hashlib.sha256((settings + rows + frames.name).encode() + targets.labels.tobytes()).hexdigest()[:10]
     folder = work / f"{recipe.name}-{key}"

@@ -110,7 +110,6 @@ class OperatingPoint(Settings):
     sensitivity: float = Field(default=0.95, gt=0, le=1, description="Share to flag, in each source")
     specificity: float | None = Field(default=None, gt=0, lt=1, description="Share of negatives kept below `positive`")
     rival: str | None = Field(default=None, description="A finding that it must outscore to be positive beside it")
-    contrasting: bool = Field(default=False, description="Calibrate only in sources that have the finding and lack it")
     within: str | None = Field(default=None, description="A finding that must be flagged before this one is")
     withheld: bool = Field(default=False, description="Measure it, but never report it")
 

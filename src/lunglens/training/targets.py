@@ -73,7 +73,7 @@ def make_targets(dataset: Dataset, settings: Labels, sampling: Sampling) -> Targ
 
     counted = labels.notna()
     if settings.within_source and not exclusive:
-        counted &= labels.apply(lambda column: contrasting(column, table["source"], train))
+        counted &= labels.apply(lambda column: _contrasting(column, table["source"], train))
     weights = pd.concat([counted.astype(float), weak.notna() * _WEAK_WEIGHT], axis=1)
     if Finding.ABNORMAL in labels and not exclusive:
         likely = labels["abnormal"].isna() & (weak.reindex(columns=settings.weak_abnormal) == 1).any(axis=1)
@@ -127,7 +127,7 @@ def _weak_labels(table: pd.DataFrame, words: tuple[str, ...]) -> pd.DataFrame:
     return pd.DataFrame(columns, table.index)
 
 
-def contrasting(labels: pd.Series, sources: pd.Series, train: NDArray[np.bool_]) -> pd.Series:
+def _contrasting(labels: pd.Series, sources: pd.Series, train: NDArray[np.bool_]) -> pd.Series:
     """Rows of the sources that have the finding and lack it. With no such source, every row."""
     fewer = pd.concat([(labels[train] == value).groupby(sources[train]).sum() for value in (0, 1)], axis=1).min(axis=1)
     return sources.isin(fewer.index[fewer >= min(_ENOUGH_TO_CONTRAST, fewer.max())]) | bool(fewer.max() == 0)
