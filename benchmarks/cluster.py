@@ -10,7 +10,7 @@ from pathlib import Path
 
 from lunglens.cluster import read_archive
 from lunglens.cluster.connection import connected
-from lunglens.explain.parallel import usable_cores
+from lunglens.parallel import usable_cores
 from lunglens.reading import read_many
 
 

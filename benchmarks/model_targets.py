@@ -27,10 +27,10 @@ from lunglens.evaluation.bootstrap import SAMPLES, UNDEFINED, Bootstrap
 from lunglens.evaluation.comparison import Contestant
 from lunglens.evaluation.evidence import probabilities_of
 from lunglens.evaluation.metrics import Metrics, measure
-from lunglens.explain.parallel import map_in_order
 from lunglens.imaging import load
 from lunglens.model import Context, Model
 from lunglens.model.archive import FINGERPRINTS
+from lunglens.parallel import map_in_order
 from lunglens.reading import read
 from lunglens.tables import read_table
 

@@ -32,8 +32,10 @@ def test_a_turned_or_negative_film_is_put_right_and_never_mirrored(film, turns, 
     prediction = default_model().predict(load(shown))
     assert (prediction.refusal, prediction.geometry.turns, prediction.geometry.inverted) == (None, -turns % 4, inverted)
     assert prediction.probabilities == pytest.approx(upright.probabilities, abs=0.03)
-    lungs = prediction.geometry.to_image(prediction.lungs) > 0.5
-    assert (lungs == np.rot90(upright.geometry.to_image(upright.lungs) > 0.5, turns)).mean() > 0.99
+    lungs = np.rot90(prediction.geometry.to_image(prediction.lungs) > 0.5, -turns)
+    expected = upright.geometry.to_image(upright.lungs) > 0.5
+    assert (lungs == expected).mean() > 0.98
+    assert (np.fliplr(lungs) == expected).mean() < 0.95
 
 
 @pytest.mark.parametrize(

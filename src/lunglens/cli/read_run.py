@@ -12,10 +12,10 @@ from lunglens.cli.progress import Progress
 from lunglens.cli.read_image import ImageReader, Job
 from lunglens.cli.result_files import ResultFolder, open_table
 from lunglens.clinical import PatientTable, rulebook
-from lunglens.explain.parallel import map_in_order, usable_cores
 from lunglens.findings import Finding, LungLensError
 from lunglens.imaging import ImageSource, find_images
 from lunglens.model import Model
+from lunglens.parallel import map_in_order, usable_cores
 from lunglens.reading import load_model
 from lunglens.reading.batch import show_one_patient
 from lunglens.reading.summary import table_columns

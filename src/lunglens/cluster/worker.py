@@ -12,10 +12,10 @@ import ray
 
 from lunglens.cluster.results import Results, row_of
 from lunglens.cluster.storage import File
-from lunglens.explain.parallel import map_in_order
 from lunglens.findings import LungLensError
 from lunglens.imaging import images_in_file
 from lunglens.model import Model
+from lunglens.parallel import map_in_order
 from lunglens.reading import read
 
 MOST_DEATHS = 2

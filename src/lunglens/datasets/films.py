@@ -12,7 +12,7 @@ from PIL import Image
 
 from lunglens.datasets.dataset import Dataset
 from lunglens.datasets.likeness import SIDE, Thumbnails
-from lunglens.explain.parallel import map_in_order
+from lunglens.parallel import map_in_order
 
 if TYPE_CHECKING:
     from lunglens.imaging import Radiograph

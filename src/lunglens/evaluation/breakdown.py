@@ -15,8 +15,8 @@ from lunglens.evaluation.bootstrap import Bootstrap, Interval, Replicates, Rows,
 from lunglens.evaluation.calls import Bands, threshold_bands
 from lunglens.evaluation.metrics import Metrics, measure
 from lunglens.evaluation.ranking import auc, average_precision, ranking_interval
-from lunglens.explain.parallel import usable_cores
 from lunglens.model import Thresholds
+from lunglens.parallel import usable_cores
 from lunglens.tables import normalise_column
 
 MAX_LEVELS = 50

@@ -10,10 +10,10 @@ import pandas as pd
 from lunglens.clinical import PatientError, gather, parse_patient
 from lunglens.datasets import Dataset
 from lunglens.evaluation.places import measure_places
-from lunglens.explain.parallel import map_in_order
 from lunglens.findings import Call
 from lunglens.imaging import ImageError, load
 from lunglens.model import Model
+from lunglens.parallel import map_in_order
 from lunglens.reading import Reading, failed
 from lunglens.reading.pipeline import analyse
 

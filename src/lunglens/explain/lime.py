@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lunglens.explain.heatmaps import Explanation, FilmMaps, absolute_heat
-from lunglens.explain.parallel import map_in_order
 from lunglens.findings import LungLensError
 from lunglens.imaging import Radiograph
 from lunglens.imaging.geometry import resize_map
 from lunglens.model import Context, Model
 from lunglens.model.graphs import Graphs
+from lunglens.parallel import map_in_order
 
 DEFAULT_SAMPLES = 500
 MIN_SAMPLES, MAX_SAMPLES = 100, 20_000

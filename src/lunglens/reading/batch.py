@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from lunglens.clinical import PatientTable
-from lunglens.explain.parallel import map_in_order
 from lunglens.imaging import Header, ImageSource, Radiograph, find_images, read_header
 from lunglens.model import Model
+from lunglens.parallel import map_in_order
 from lunglens.reading.parts import ShelvedImage
 from lunglens.reading.pipeline import load_model, read
 from lunglens.reading.reading import Reading

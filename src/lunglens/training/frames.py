@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 
-from lunglens.explain.parallel import map_in_order
 from lunglens.imaging import ImageError, load
 from lunglens.imaging.geometry import Box
 from lunglens.model.preprocessing import locate, prepare
 from lunglens.model.spec import Preprocessing
+from lunglens.parallel import map_in_order
 from lunglens.training.recipe import TrainingError
 
 OUTLINE_SIZE = 112

@@ -11,12 +11,12 @@ from lunglens.datasets import Dataset, fingerprint, survey
 from lunglens.datasets.splits import deal, inseparable
 from lunglens.evaluation import labels_of, measure_evidence
 from lunglens.evaluation.independence import with_fingerprints
-from lunglens.explain.parallel import map_in_order, usable_cores
 from lunglens.imaging import ImageError, load
 from lunglens.model import Context, Model, ModelFile
 from lunglens.model.calibration import calibrated, sigmoid
 from lunglens.model.spec import LinearHead
 from lunglens.model.taught import peak_cells, peak_score, taught_map
+from lunglens.parallel import map_in_order, usable_cores
 from lunglens.training.operating import fit_output
 from lunglens.training.recipe import OperatingPoint, TrainingError
 

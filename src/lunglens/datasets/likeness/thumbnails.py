@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from lunglens.explain.parallel import map_in_order
+from lunglens.parallel import map_in_order
 
 SIDE = 64
 _BATCH = 24

@@ -4,8 +4,8 @@ import threading
 
 import pytest
 
-from lunglens.explain.parallel import map_in_order
 from lunglens.findings import LungLensError
+from lunglens.parallel import map_in_order
 
 
 def test_results_keep_their_order_when_the_first_is_slowest():
