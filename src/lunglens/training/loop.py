@@ -212,7 +212,7 @@ def _sample(films: Films, recipe: Recipe, stage: Stage) -> Iterator[Batch]:
     """Up to a thousand films as the stage will see them."""
     torch.manual_seed(recipe.seed)
     chances = films.chances(stage.films)
-    for rows in Draws(chances, 32, min(32, np.count_nonzero(chances) // 8 + 1), (recipe.seed,)):
+    for rows in Draws(chances, 32, min(32, int(np.count_nonzero(chances)) // 8 + 1), (recipe.seed,)):
         yield augment(as_fractions(films[rows]), recipe.augmentation, films.targets.task, stage.lesions)
 
 

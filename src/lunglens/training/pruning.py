@@ -43,7 +43,9 @@ def prune(network: Network, share: float, sample: Iterable[Batch]) -> None:
         block.bn3.running_mean -= _refit(block.conv_pwl, moments[block.conv_pwl], kept)
         writers = [block.conv_pw, block.bn1, block.conv_dw, block.bn2]
         if isinstance(block.se, SqueezeExcite):
-            block.se.conv_reduce.bias += _refit(block.se.conv_reduce, moments[block.se.conv_reduce], kept)
+            gate = block.se.conv_reduce
+            assert gate.bias is not None
+            gate.bias += _refit(gate, moments[gate], kept)
             writers.append(block.se.conv_expand)
         for layer in writers:
             _keep_outputs(layer, kept)
@@ -80,7 +82,8 @@ def _refit(layer: nn.Conv2d, moments: Tensor, kept: Tensor) -> Tensor:
     old = layer.weight.flatten(1).double()
     new = torch.linalg.solve(covariance[kept][:, kept], covariance[kept] @ old.T).T
     layer.weight, layer.in_channels = nn.Parameter(new.float()[..., None, None].contiguous()), len(kept)
-    return (old @ mean - new @ mean[kept]).float()
+    lost: Tensor = old @ mean - new @ mean[kept]
+    return lost.float()
 
 
 def _keep_outputs(layer: nn.Module, kept: Tensor) -> None:
