@@ -21,7 +21,7 @@ from lunglens.reading.batch import show_one_patient
 from lunglens.reading.summary import table_columns
 
 _MOST_THREADS = 3
-"""A third of a reading holds the GIL, so more threads would only wait for each other."""
+"""The Python between decoding and the network holds the GIL, which limits how many threads can work at once."""
 _WORTH_PROCESSES = 200
 """Threads read fewer images than this in the time that processes take to start."""
 
