@@ -34,7 +34,7 @@ def test_a_turned_or_negative_film_is_put_right_and_never_mirrored(film, turns, 
     assert prediction.probabilities == pytest.approx(upright.probabilities, abs=0.03)
     lungs = np.rot90(prediction.geometry.to_image(prediction.lungs) > 0.5, -turns)
     expected = upright.geometry.to_image(upright.lungs) > 0.5
-    assert (lungs == expected).mean() > 0.98
+    assert (lungs == expected).mean() > 0.99
     assert (np.fliplr(lungs) == expected).mean() < 0.95
 
 

@@ -45,9 +45,14 @@ class Geometry:
             x, y, width, height = y, 1 - x - width, height, width
         return x, y, width, height
 
-    def to_frame(self, pixels: NDArray[np.uint8], size: int) -> NDArray[np.uint8]:
-        """The frame of a picture that covers the displayed image at any scale. Grey levels are kept."""
-        rows, columns = pixels.shape
+    def to_frame(
+        self, pixels: NDArray[np.uint8], size: int, span: tuple[float, float] | None = None
+    ) -> NDArray[np.uint8]:
+        """The frame of a picture that covers the displayed image at any scale. Grey levels are kept.
+
+        `span` is how many rows and columns the image takes up, if it fills the last of them only in part.
+        """
+        rows, columns = span or pixels.shape
         x, y, width, height = self.crop
         box = (x * columns, y * rows, min((x + width) * columns, columns), min((y + height) * rows, rows))
         square = Image.fromarray(pixels).resize((size, size), Image.Resampling.BICUBIC, box)

@@ -47,6 +47,11 @@ class Radiograph:
         """The whole picture, halved by area-averaging for as long as its short side stays at least `min_side`."""
         return self._picture(reduction(self.shape, min_side))
 
+    def span(self, min_side: int) -> tuple[float, float]:
+        """The rows and columns of that preview that the image fills. Halving an odd side leaves a fraction."""
+        factor = reduction(self.shape, min_side)
+        return self.shape[0] / factor, self.shape[1] / factor
+
     @cached_property
     def dataset(self) -> Dataset | None:
         if not isinstance(self._dicom, bytes):

@@ -34,20 +34,20 @@ class Context:
 
 def locate(radiograph: Radiograph) -> Geometry:
     """Find the picture inside any blank border. No anatomy is cropped, so the apices and bases always stay."""
-    return Geometry(radiograph.shape, _inside_border(radiograph.preview(_SURVEY_SIDE)))
+    return Geometry(radiograph.shape, _inside_border(radiograph.preview(_SURVEY_SIDE), radiograph.span(_SURVEY_SIDE)))
 
 
 def prepare(radiograph: Radiograph, geometry: Geometry, settings: Preprocessing) -> NDArray[np.uint8]:
     """The square picture that a network sees, stretched to 0-255."""
-    side = settings.size / min(1.0, 1.15 * min(geometry.crop[2:]))
-    frame = geometry.to_frame(radiograph.preview(math.ceil(side)), settings.size)
+    side = math.ceil(settings.size / min(1.0, 1.15 * min(geometry.crop[2:])))
+    frame = geometry.to_frame(radiograph.preview(side), settings.size, radiograph.span(side))
     low, high = int(frame.min()), int(frame.max())
     levels = np.clip((np.arange(256) - low) * (255 / max(high - low, 1)) + 0.5, 0, 255).astype(np.uint8)
     frame = (255 - levels if geometry.inverted else levels).take(frame)
     return equalise(frame) if settings.clahe else frame
 
 
-def _inside_border(pixels: NDArray[np.uint8]) -> Box:
+def _inside_border(pixels: NDArray[np.uint8], span: tuple[float, float]) -> Box:
     top, left = 0, 0
     bottom, right = pixels.shape
     # Twice, because bars at the sides hide that the rows of another border are flat, and the reverse.
@@ -57,7 +57,8 @@ def _inside_border(pixels: NDArray[np.uint8]) -> Box:
         if min(len(rows), len(columns)) < 16:
             break
         top, bottom, left, right = top + rows[0], top + rows[-1] + 1, left + columns[0], left + columns[-1] + 1
-    height, width = pixels.shape
+    height, width = span
+    bottom, right = min(bottom, height), min(right, width)
     return float(left / width), float(top / height), float((right - left) / width), float((bottom - top) / height)
 
 
