@@ -107,6 +107,15 @@ def test_sources_work_in_other_threads_processes_and_folders(tmp_path, monkeypat
     assert [source.size for source in sources] == [len(data) for data in contents]
 
 
+def test_an_image_in_an_inner_zip_travels_without_the_others(tmp_path):
+    inner = zipped({"a.png": PNG, "b.png": b"", "notes.txt": os.urandom(10**6)})
+    lay_out(tmp_path, {"outer.zip": zipped({"inner.zip": inner})})
+    image, empty = map(pickle.dumps, find_images(tmp_path))
+    assert len(image) + len(empty) < len(PNG) + 2000
+    assert pickle.loads(image).read() == PNG
+    assert refusal(pickle.loads(empty)).code == "empty"
+
+
 @posix
 def test_links_are_followed_once_and_pipes_are_passed_over(tmp_path):
     lay_out(tmp_path, {"in/a.png": PNG, "elsewhere/b.png": PNG})

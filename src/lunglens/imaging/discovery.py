@@ -7,6 +7,7 @@ fails when it is loaded, so that no film is passed over in silence.
 import os
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path, PurePath
 
 from lunglens.imaging import dicom, limits, tags, zips
@@ -113,7 +114,7 @@ def _in_zip(archive: ImageSource, depth: int, expansion: float) -> Iterator[Imag
         seekable = ImageSource.from_bytes(archive.name, archive.read()) if depth else archive
         for parts, member, packing in zips.members(seekable, expansion):
             if not is_clutter(parts):
-                yield from _search(member, depth + 1, packing)
+                yield from _search(replace(member, nested=depth > 0), depth + 1, packing)
     except ImageError as error:
         yield ImageSource.refused(archive.name, error)
 

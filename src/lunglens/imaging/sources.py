@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any, SupportsIndex
 from zipfile import BadZipFile
 
 from lunglens.imaging import limits
@@ -27,6 +27,17 @@ class ImageSource:
     open: Opener = field(repr=False, compare=False)
     size: int | None = None
     """The unpacked bytes, if they are known before reading."""
+    nested: bool = field(default=False, repr=False, compare=False)
+    """It lies in an inner zip, which is held in memory."""
+
+    def __reduce_ex__(self, protocol: SupportsIndex) -> str | tuple[Any, ...]:
+        """Another process gets a nested image's own bytes, since the whole zip would otherwise go with each."""
+        if not self.nested:
+            return super().__reduce_ex__(protocol)
+        try:
+            return self.from_bytes, (self.name, self.read())
+        except ImageError as error:
+            return self.refused, (self.name, error)
 
     @classmethod
     def from_path(cls, path: str | os.PathLike[str]) -> ImageSource:
