@@ -41,14 +41,20 @@ class Run:
 
 
 def run(command: Sequence[object], films: int) -> Run:
-    """Wall time from start to exit, and the peak resident memory, sampled every 20 ms."""
+    """Wall time from start to exit, and the peak resident memory, sampled every 20 ms.
+
+    Workers add their share of the pages that they have in common, which is slower to learn and asked for less often.
+    """
     peak = 0
 
     def watch() -> None:
         nonlocal peak
         with suppress(psutil.Error):
-            while process.returncode is None:
-                peak = max(peak, process.memory_info().rss)
+            for tick in itertools.takewhile(lambda _: process.returncode is None, itertools.count()):
+                if tick % 15 == 0:
+                    usage = [child.memory_full_info() for child in process.children()]
+                    workers = sum(getattr(one, "pss", one.rss) for one in usage)
+                peak = max(peak, process.memory_info().rss + workers)
                 time.sleep(0.02)
 
     start = time.perf_counter()
@@ -91,6 +97,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", nargs="?", type=Path, help="a data folder, for the real files in originals/rsna")
     parser.add_argument("--films", type=int, default=400)
+    parser.add_argument("--repeats", type=int, default=1, help="runs of the 1,024 px folder, for their median")
     parser.add_argument("--large", type=int, default=16, help="films of each large format")
     parser.add_argument("--megapixels", type=float, nargs="*", default=[9, 20])
     options = parser.parse_args()
@@ -104,8 +111,8 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "films")
         compare("First result", fill(folder, small, ".dcm", 1), repeats=3)
-        compare("1,024 px DICOM", fill(folder, small, ".dcm", options.films))
-        compare("  with heat maps", folder, overlays=True)
+        compare("1,024 px DICOM", fill(folder, small, ".dcm", options.films), repeats=options.repeats)
+        compare("  with heat maps", folder, overlays=True, repeats=options.repeats)
         for megapixels in options.megapixels:
             for name, data in sound_files(large_film(megapixels)):
                 if name in LARGE:

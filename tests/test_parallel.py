@@ -28,4 +28,4 @@ def test_an_endless_input_is_taken_only_a_little_ahead():
 
 def test_a_process_that_dies_is_an_error_and_not_a_wait():
     with pytest.raises(LungLensError, match="worker was killed"):
-        list(map_in_order(os._exit, [1], workers=1, processes=True))
+        list(map_in_order(os._exit, [1], workers=1, processes="spawn"))

@@ -6,12 +6,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar
 
 from lunglens.findings import LungLensError
 
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
+Start = Literal["fork", "spawn"]
 
 MAX_WORKERS = 32
 """Each worker holds a decoded film and, if it is a process, a model."""
@@ -27,15 +28,15 @@ def usable_cores() -> int:
 
 
 def map_in_order(
-    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int | None = None, processes: bool = False
+    work: Callable[[_Item], _Result], items: Iterable[_Item], workers: int | None = None, processes: Start | None = None
 ) -> Generator[_Result, None, None]:
     """Like `map`, on threads or processes. Unlike `Executor.map`, it takes only a few items ahead of the caller.
 
-    Each process is sent `work` once.
+    `processes` is how to start them. A spawned one is sent `work` once.
     """
     workers = workers or usable_cores()
     pending: deque[futures.Future[_Result]] = deque()
-    pool = _process_pool(work, workers) if processes else futures.ThreadPoolExecutor(workers, "lunglens")
+    pool = _process_pool(work, workers, processes) if processes else futures.ThreadPoolExecutor(workers, "lunglens")
     try:
         for item in items:
             pending.append(pool.submit(_do if processes else work, item))
@@ -49,10 +50,10 @@ def map_in_order(
         pool.shutdown(cancel_futures=True)
 
 
-def _process_pool(work: Callable[[Any], Any], workers: int) -> futures.Executor:
+def _process_pool(work: Callable[[Any], Any], workers: int, start: Start) -> futures.Executor:
     import multiprocessing
 
-    return futures.ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, (work,))
+    return futures.ProcessPoolExecutor(workers, multiprocessing.get_context(start), _start_worker, (work,))
 
 
 def _start_worker(work: Callable[[Any], Any]) -> None:

@@ -1,11 +1,14 @@
 import csv
 import json
+import os
+import signal
 import subprocess
 import sys
 import zipfile
 from types import SimpleNamespace
 
 import numpy as np
+import psutil
 import pydicom
 import pytest
 from PIL import Image
@@ -16,6 +19,8 @@ from lunglens.findings import Outcome
 from lunglens.imaging import load
 from lunglens.model import DEFAULT_MODEL
 from tests.reading.spotter import save_dicom, save_spotter, spotted
+
+linux = pytest.mark.skipif(sys.platform != "linux", reason="Only Linux forks.")
 
 
 @pytest.fixture(scope="module")
@@ -325,8 +330,10 @@ def test_an_unwell_patient_among_many_gets_the_reasons_and_the_next_action(call,
     assert out.count("See the patient today") == 1
 
 
-def test_many_workers_are_processes_that_give_the_same_results(call, film, tmp_path, monkeypatch):
-    monkeypatch.setattr("lunglens.cli.read_run._WORTH_PROCESSES", 6)
+@pytest.mark.parametrize("start", [pytest.param("fork", marks=linux), "spawn"])
+def test_many_workers_are_processes_that_give_the_same_results(call, film, tmp_path, monkeypatch, start):
+    monkeypatch.setattr("lunglens.cli.read_run._START", start)
+    monkeypatch.setattr("lunglens.cli.read_run._WORTH_PROCESSES", {start: (4, 6)})
     for number in range(8):
         film(f"in/{number}.png")
     (tmp_path / "in/3.png").write_bytes(b"\x89PNG\r\n\x1a\n")
@@ -335,10 +342,29 @@ def test_many_workers_are_processes_that_give_the_same_results(call, film, tmp_p
     (tmp_path / "patients.csv").write_text("file,age,spo2\n1.png,40,85\n6.png,3,\nabsent.png,50,\n")
     options = ["in", "--json", "--patients", "patients.csv", "--overlay-only"]
     threads = call(*options, "--out", "threads", "--workers", 2)
-    # Only a process of its own still has the real function.
-    monkeypatch.setattr("lunglens.cli.read_image.read", None)
+    monkeypatch.setattr("concurrent.futures.ThreadPoolExecutor", None)
     processes = call(*options, "--out", "processes", "--workers", 4)
     assert processes.out.replace("processes", "threads") == threads.out
     assert (processes.code, len(processes.lines), processes.lines[1]["severity"]["level"]) == (1, 9, "severe")
     assert "no image matched these rows of patients.csv: 4." in processes.err
     assert names(tmp_path / "processes") == names(tmp_path / "threads")
+
+
+@linux
+@pytest.mark.parametrize("stop", ["interrupt", "kill"])
+def test_no_worker_outlives_the_command(film, spotter, tmp_path, stop):
+    first = tmp_path / film("in/first.png")
+    for number in range(2000):
+        (first.parent / f"{number}.png").hardlink_to(first)
+    command = [sys.executable, "-m", "lunglens", "read", first.parent, "--json", "--workers", "2", "--model", spotter]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, start_new_session=True) as process:
+        process.stdout.readline()
+        assert len(process.children()) == 2
+        if stop == "kill":
+            process.kill()
+        else:
+            os.killpg(process.pid, signal.SIGINT)
+        # The workers hold both pipes open for as long as they live.
+        output, errors = process.communicate(timeout=60)
+    assert len(output.splitlines()) < 2000
+    assert b"Traceback" not in errors

@@ -76,16 +76,22 @@ class _Extras:
 
 
 class ImageReader:
-    """Called with an image and the stem of its result files. A copy sent to another process loads its own model."""
+    """Called with an image and the stem of its result files. A spawned process's copy loads its own model."""
 
     def __init__(
-        self, job: Job, many: bool, table: PatientTable | None, folder: ResultFolder | None, model: Model | None = None
+        self,
+        job: Job,
+        many: bool,
+        table: PatientTable | None,
+        folder: ResultFolder | None,
+        in_processes: bool,
+        model: Model | None = None,
     ) -> None:
         self._job, self._many, self._table, self._folder = job, many, table, folder
-        self._is_copy, self._model, self._reporter = model is None, model or load_model(job.model, 1), _reporter(job)
+        self._is_copy, self._model, self._reporter = in_processes, model or load_model(job.model, 1), _reporter(job)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return ImageReader, (self._job, self._many, self._table, self._folder)
+        return ImageReader, (self._job, self._many, self._table, self._folder, True)
 
     def __call__(self, item: tuple[ImageSource, str]) -> Result:
         job = self._job

@@ -1,6 +1,7 @@
 """One run of `lunglens read` on this machine."""
 
 import glob
+import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from functools import partial
@@ -15,15 +16,16 @@ from lunglens.clinical import PatientTable, rulebook
 from lunglens.findings import Finding, LungLensError
 from lunglens.imaging import ImageSource, find_images
 from lunglens.model import Model
-from lunglens.parallel import map_in_order, usable_cores
+from lunglens.model.graphs import has_gpu
+from lunglens.parallel import Start, map_in_order, usable_cores
 from lunglens.reading import load_model
 from lunglens.reading.batch import show_one_patient
 from lunglens.reading.summary import table_columns
 
-_MOST_THREADS = 3
-"""The Python between decoding and the network holds the GIL, which limits how many threads can work at once."""
-_WORTH_PROCESSES = 200
-"""Threads read fewer images than this in the time that processes take to start."""
+_START: Start = "fork" if sys.platform == "linux" and not has_gpu() else "spawn"
+"""A forked process starts at once and shares the model's memory, but other systems and GPU drivers cannot bear it."""
+_WORTH_PROCESSES = {"fork": (2, 48), "spawn": (4, 200)}
+"""From how many workers and images processes repay their start. Threads wait for each other at the GIL."""
 
 
 def run(job: Job) -> int:
@@ -35,8 +37,9 @@ def run(job: Job) -> int:
     # A language model, or LIME, takes every core by itself.
     shared = bool(job.writer or job.explain == "lime")
     workers = job.workers or (1 if shared else usable_cores())
-    first = list(islice(sources, _WORTH_PROCESSES if workers > _MOST_THREADS and not shared else 2))
-    many = len(first) > 1
+    least_workers, least_images = _WORTH_PROCESSES[_START]
+    first = list(islice(sources, least_images if workers >= least_workers and not shared else 2))
+    many, processes = len(first) > 1, _START if len(first) == least_images else None
     if not first:
         raise LungLensError(f"No images were found in {terminal.printable(', '.join(paths))}.")
     if many and job.patient is not None and not show_one_patient(images()):
@@ -47,7 +50,7 @@ def run(job: Job) -> int:
     model = load_model(job.model, threads=1 if many and workers != 1 else 0)
     rulebook()  # A site's own rules may be faulty, and that is a wrong call too.
     table = _patient_table(job.patients, images())
-    reader = ImageReader(job, many, table, folder, model)
+    reader = ImageReader(job, many, table, folder, bool(processes), model)
 
     complete = True
     with ExitStack() as stack:
@@ -57,7 +60,7 @@ def run(job: Job) -> int:
         write_row = job.csv and stack.enter_context(open_table(job.csv, _columns(model), inputs))
         progress = stack.enter_context(Progress(images, shown=many))
         named = ((source, folder.reserve(source) if folder else "") for source in chain(first, sources))
-        results = map_in_order(reader, named, workers, processes=len(first) == _WORTH_PROCESSES)
+        results = map_in_order(reader, named, workers, processes)
         for result in stack.enter_context(closing(results)):
             complete &= result.complete
             if table is not None:

@@ -25,6 +25,14 @@ if TYPE_CHECKING:
 _LOCAL_PROVIDERS = ("CUDAExecutionProvider", "DmlExecutionProvider", "CPUExecutionProvider")
 
 
+def has_gpu() -> bool:
+    return len(_providers()) > 1
+
+
+def _providers() -> list[str]:
+    return [name for name in _LOCAL_PROVIDERS if name in onnxruntime.get_available_providers()]
+
+
 def open_session(graph: bytes, threads: int = 0) -> Any:
     """An ONNX Runtime session, on a GPU if it offers one."""
     options = onnxruntime.SessionOptions()
@@ -32,8 +40,7 @@ def open_session(graph: bytes, threads: int = 0) -> Any:
     options.log_severity_level = 4
     # Spinning threads would take the cores that decode the next image.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    providers = [name for name in _LOCAL_PROVIDERS if name in onnxruntime.get_available_providers()]
-    return onnxruntime.InferenceSession(graph, options, providers)
+    return onnxruntime.InferenceSession(graph, options, _providers())
 
 
 def encode_notes(tokenizer: "Tokenizer", notes: Sequence[str], settings: Preprocessing) -> dict[str, NDArray[np.int64]]:
