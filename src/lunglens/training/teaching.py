@@ -16,7 +16,7 @@ from lunglens.model import Context, Model, ModelFile
 from lunglens.model.calibration import calibrated, sigmoid
 from lunglens.model.spec import LinearHead
 from lunglens.model.taught import peak_cells, peak_score, taught_map
-from lunglens.parallel import map_in_order, usable_cores
+from lunglens.parallel import map_in_order
 from lunglens.training.operating import fit_output
 from lunglens.training.recipe import OperatingPoint, TrainingError
 
@@ -46,7 +46,7 @@ def teach(model: Model, dataset: Dataset, finding: str, sensitivity: float = 0.9
         raise TrainingError(f"The data has no labels for {finding}. It has {', '.join(dataset.findings) or 'none'}.")
     given = dataset.select(dataset.table[finding].notna() & ~dataset.table["split"].isin(["test", "external"]))
     _require_examples(given, finding)
-    found = list(map_in_order(lambda path: _features(model, path), given.table["image"], usable_cores()))
+    found = list(map_in_order(lambda path: _features(model, path), given.table["image"]))
     used = given.select(np.array([one is not None for one in found]))
     _require_examples(used, finding)
     features, labels = np.stack([one for one in found if one is not None]), labels_of(used, finding)
