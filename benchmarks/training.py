@@ -35,7 +35,7 @@ def step_times(dataset: Dataset, work: Path) -> None:
     batches = [as_fractions(films[rows]) for rows in Draws(films.targets.chances, batch, 20, (0,))]
     loaded = time.perf_counter()
     for one in batches:
-        augment(one, recipe.augmentation, films.targets.task)
+        augment(one, recipe.augmentation, films.targets.task, recipe.stages[0])
     shares = (loaded - start) / 20 / step, (time.perf_counter() - loaded) / 20 / step
     print(f"{batch / step:.0f} films a second; loading takes {shares[0]:.1%} of a step and augmenting {shares[1]:.1%}")
 

@@ -54,4 +54,5 @@ def test_the_locator_speaks_only_for_pneumonia_that_has_no_drawn_boxes():
     plain, located = (faculty.label(batch) for faculty in faculties)
     changed = (plain["teacher_maps"] != located["teacher_maps"]).flatten(2).any(2)
     assert changed.tolist() == [[True, True, False]] * 2 + [[False] * 3] * 2
-    assert located["teacher_scores"][:2, :2].min() > 1
+    assert located["teacher_scores"][1, :2].min() > 1
+    assert torch.equal(located["teacher_scores"][[0, 2, 3]], plain["teacher_scores"][[0, 2, 3]])

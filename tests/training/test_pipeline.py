@@ -140,16 +140,14 @@ def test_a_student_learns_from_its_teachers_alone(phantoms, tmp_path):
     assert set(load_file(weights)) == set(student.network.state_dict())
 
 
-def test_an_anchored_stage_prunes_and_keeps_what_was_learnt(phantoms, tmp_path):
-    tiny = [*TINY, "network.backbone=test_efficientnet"]
-    stages = "stages=[{steps=60, losses={labels=1, boxes=4}}, {steps=20, anchored=true, prune=0.4, losses={distil=1}}]"
+def test_an_anchored_stage_keeps_what_was_learnt(phantoms, tmp_path):
+    stages = "stages=[{steps=60, losses={labels=1, boxes=4}}, {steps=20, anchored=true, losses={distil=1}}]"
     locator = [f"locator.{setting}" for setting in [*TINY, "stages.steps=40"]]
-    recipe = load_recipe("default", [stages, *tiny, *locator, "stages.2.rate=1e-3"])
+    recipe = load_recipe("default", [stages, *TINY, *locator, "stages.2.rate=1e-3"])
     student = train_network(recipe, phantoms, tmp_path)
     assert validation_auc(student) > 0.9
-    wide, narrow = (load_file(path) for path in sorted(student.folder.glob("stage-*/weights.safetensors")))
-    assert sum(map(torch.numel, narrow.values())) < 0.9 * sum(map(torch.numel, wide.values()))
-    torch.testing.assert_close(train_network(recipe, phantoms, tmp_path).network.state_dict(), narrow)
+    last = load_file(student.folder / "stage-2/weights.safetensors")
+    torch.testing.assert_close(train_network(recipe, phantoms, tmp_path).network.state_dict(), last)
 
 
 def test_missing_weights_are_an_error_that_names_the_override(phantoms, tmp_path, monkeypatch):

@@ -10,7 +10,7 @@ from lunglens.datasets.dataset import Draft, assemble
 from lunglens.training.augment import augment
 from lunglens.training.batches import Draws
 from lunglens.training.losses import classification
-from lunglens.training.recipe import Augmentation, Labels, Sampling, TrainingError
+from lunglens.training.recipe import Augmentation, Labels, Sampling, Stage, TrainingError
 from lunglens.training.targets import Task, make_targets
 
 
@@ -79,5 +79,5 @@ def test_outlines_move_with_the_picture():
     image = torch.zeros(16, 1, 112, 112)
     image[..., 30:50, 25:45] = 1
     settings = Augmentation(rotation=20, shift=0.05, zoom=(0.8, 1.2), shear=0.1, perspective=0.1, flip=True)
-    moved = augment({"image": image, "outlines": image.repeat(1, 2, 1, 1)}, settings, Task(("pneumonia",)))
+    moved = augment({"image": image, "outlines": image.repeat(1, 2, 1, 1)}, settings, Task(("pneumonia",)), Stage())
     assert (moved["image"] - moved["outlines"]).abs().mean() < 0.002 < (moved["image"] - image).abs().mean()

@@ -10,18 +10,19 @@ from lunglens.training.batches import Batch
 from lunglens.training.decoys import add_decoys
 from lunglens.training.equipment import change_some, imitate_equipment, uniform
 from lunglens.training.lesions import add_lesions
-from lunglens.training.recipe import Augmentation
+from lunglens.training.recipe import Augmentation, Stage
+from lunglens.training.surroundings import swap_surroundings
 from lunglens.training.targets import Task
 
 
-def augment(batch: Batch, settings: Augmentation, task: Task, lesions: float = 0) -> Batch:
+def augment(batch: Batch, settings: Augmentation, task: Task, stage: Stage) -> Batch:
     """Move pictures and their outlines together, then change the pictures' grey levels.
 
     `clean` holds the pictures after the move and any made-up lesions, for a teacher to label.
     """
     image, outlines = _move(batch["image"], batch["outlines"], settings)
-    batch = add_lesions(batch | {"image": image, "outlines": outlines}, lesions, task)
-    batch["clean"] = batch["image"]
+    batch = add_lesions(batch | {"image": image, "outlines": outlines}, stage.lesions, task)
+    batch = swap_surroundings(batch | {"clean": batch["image"]}, stage.surroundings)
     if settings.decoys and task.anatomy:
         batch = add_decoys(batch)
     image = change_some(batch["image"], imitate_equipment, settings.equipment)

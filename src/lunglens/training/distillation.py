@@ -14,7 +14,7 @@ from lunglens.training.precision import has_bfloat16
 from lunglens.training.recipe import TrainingError
 
 _LEAST_SCORE = 2.0
-"""The film is known to show pneumonia, so it scores at least this however little the locator sees."""
+"""A made-up lesion is known to be there, so it scores at least this however little the locator sees."""
 
 
 class Faculty(nn.Module):
@@ -68,11 +68,14 @@ class Faculty(nn.Module):
     def _locate(self, batch: Batch, maps: Tensor, scores: Tensor) -> None:
         """Put the locator's word in place of the teachers' on pneumonia that no radiologist has boxed.
 
-        Teachers mark the whole of both lungs there, clear or not, since that is enough to get the label right.
+        Teachers mark the whole of both lungs there, clear or not, since that is enough to get the label right. Their
+        score stands on real pneumonia, which they tell from health far better than the locator does.
         """
         column = self.task.classes.index(Finding.PNEUMONIA)
-        rows = (batch["labels"][:, column] == 1) & ((batch["has_boxes"] == 0) | batch.get("painted", False))
+        painted = batch.get("painted", torch.zeros_like(batch["has_boxes"], dtype=torch.bool))
+        rows = (batch["labels"][:, column] == 1) & ((batch["has_boxes"] == 0) | painted)
         if rows.any():
             found = self._ask(self.locators[0], batch["clean"][rows])["maps"][:, column, None]
             for column in self.task.opacity_columns:
-                maps[rows, column], scores[rows, column] = found[:, 0], peak(found)[:, 0].clamp(min=_LEAST_SCORE)
+                maps[rows, column] = found[:, 0]
+                scores[painted, column] = peak(found[painted[rows]])[:, 0].clamp(min=_LEAST_SCORE)

@@ -5,7 +5,7 @@ import math
 import sys
 import time
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import deepcopy
 from pathlib import Path
 from typing import Any
@@ -29,8 +29,7 @@ from lunglens.training.networks.base import Network
 from lunglens.training.optimiser import make_optimiser, rate_factors
 from lunglens.training.precision import has_bfloat16, quick_gradients
 from lunglens.training.progress import TimeLeft
-from lunglens.training.pruning import prune
-from lunglens.training.recipe import DivergedError, Recipe, Stage, TrainingError
+from lunglens.training.recipe import DivergedError, Recipe, TrainingError
 
 _WEIGHTS, _BEST, _CHECKPOINT = "weights.safetensors", "best.safetensors", "last.ckpt"
 _CHECKPOINT_SECONDS = 60
@@ -107,7 +106,7 @@ class StageRun(lightning.LightningModule):
             int(np.random.SeedSequence([*self.seed, self.global_rank, self.global_step]).generate_state(1)[0])
         )
         with torch.autocast(self.device.type, enabled=False):
-            batch = augment(as_fractions(batch), self.recipe.augmentation, self.task, self.stage.lesions)
+            batch = augment(as_fractions(batch), self.recipe.augmentation, self.task, self.stage)
         outputs = self.network(batch)
         if self.faculty:
             batch |= self.faculty.label(batch)
@@ -191,8 +190,6 @@ def fit(
         if stage.skip or (stage.films in ("masked", "without_heart") and not films.targets.task.anatomy):
             continue
         stage_folder, anchor = folder / f"stage-{index + 1}", deepcopy(network) if stage.anchored else None
-        if stage.prune:
-            prune(network, stage.prune, _sample(films, recipe, stage))
         if not (stage_folder / _WEIGHTS).exists():
             stage_folder.mkdir(parents=True, exist_ok=True)
             teachers: list[Network] = []
@@ -206,14 +203,6 @@ def fit(
             (stage_folder / _CHECKPOINT).unlink(missing_ok=True)
         network.cpu().to(memory_format=torch.contiguous_format).load_state_dict(load_file(stage_folder / _WEIGHTS))
     network.eval()
-
-
-def _sample(films: Films, recipe: Recipe, stage: Stage) -> Iterator[Batch]:
-    """Up to a thousand films as the stage will see them."""
-    torch.manual_seed(recipe.seed)
-    chances = films.chances(stage.films)
-    for rows in Draws(chances, 32, min(32, int(np.count_nonzero(chances)) // 8 + 1), (recipe.seed,)):
-        yield augment(as_fractions(films[rows]), recipe.augmentation, films.targets.task, stage.lesions)
 
 
 def _run(run: StageRun, devices: int) -> None:

@@ -58,10 +58,12 @@ class Stage(Settings):
     lesions: float = Field(
         default=0, ge=0, le=1, description="Share of the normal films with a lung mask that get made-up pneumonia"
     )
+    surroundings: float = Field(
+        default=0, ge=0, le=1, description="Share of the films with a lung mask whose chest is set into another film"
+    )
     anchored: bool = Field(
         default=False, description="The teacher is the network as the stage finds it, corrected by the `locator`"
     )
-    prune: float = Field(default=0, ge=0, lt=1, description="Share of the backbone's inner channels to drop first")
     batch: int = Field(default=32, ge=2)
     optimiser: Literal["adam", "adamw"] = "adamw"
     rate: float = Field(default=1e-3, gt=0)
