@@ -26,6 +26,10 @@ def test_an_endless_input_is_taken_only_a_little_ahead():
     assert next(numbers) <= 16
 
 
+def test_processes_keep_the_order_and_the_last_few_items():
+    assert list(map_in_order(str, range(41), workers=2, processes="spawn")) == list(map(str, range(41)))
+
+
 def test_a_process_that_dies_is_an_error_and_not_a_wait():
     with pytest.raises(LungLensError, match="worker was killed"):
         list(map_in_order(os._exit, [1], workers=1, processes="spawn"))

@@ -6,6 +6,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent import futures
+from functools import partial
+from itertools import islice
 from typing import Any, Literal, TypeVar
 
 from lunglens.findings import LungLensError
@@ -18,6 +20,8 @@ MAX_WORKERS = 32
 """Each worker holds a decoded film and, if it is a process, a model."""
 
 _AHEAD = 3
+_PARCEL = 4
+"""Items that go to a process together, since each trip costs about a twentieth of reading a film."""
 _work: Callable[[Any], Any]
 """What this process does, if it is a worker."""
 
@@ -35,15 +39,16 @@ def map_in_order(
     `processes` is how to start them. A spawned one is sent `work` once.
     """
     workers = workers or usable_cores()
-    pending: deque[futures.Future[_Result]] = deque()
+    pending: deque[futures.Future[list[_Result]]] = deque()
+    remaining = iter(items)
     pool = _process_pool(work, workers, processes) if processes else futures.ThreadPoolExecutor(workers, "lunglens")
     try:
-        for item in items:
-            pending.append(pool.submit(_do if processes else work, item))
+        while parcel := list(islice(remaining, _PARCEL if processes else 1)):
+            pending.append(pool.submit(_do if processes else partial(_each, work), parcel))
             while pending and (len(pending) >= _AHEAD * workers or pending[0].done()):
-                yield pending.popleft().result()
+                yield from pending.popleft().result()
         while pending:
-            yield pending.popleft().result()
+            yield from pending.popleft().result()
     except futures.BrokenExecutor as error:
         raise LungLensError("A worker was killed, perhaps for lack of memory, so the rest was not done.") from error
     finally:
@@ -71,5 +76,9 @@ def _start_worker(work: Callable[[Any], Any]) -> None:
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
-def _do(item: Any) -> Any:
-    return _work(item)
+def _do(items: list[Any]) -> list[Any]:
+    return _each(_work, items)
+
+
+def _each(work: Callable[[_Item], _Result], items: list[_Item]) -> list[_Result]:
+    return [work(item) for item in items]

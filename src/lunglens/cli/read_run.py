@@ -24,8 +24,12 @@ from lunglens.reading.summary import table_columns
 
 _START: Start = "fork" if sys.platform == "linux" and not has_gpu() else "spawn"
 """A forked process starts at once and shares the model's memory, but other systems and GPU drivers cannot bear it."""
-_WORTH_PROCESSES = {"fork": (2, 48), "spawn": (4, 200)}
-"""From how many workers and images processes repay their start. Threads wait for each other at the GIL."""
+_WORTH_PROCESSES = {"fork": 24, "spawn": 50}
+"""From how many images for each worker processes repay their start."""
+_MOST_THREADS = 3
+"""The Python between decoding and the network holds the GIL, which limits how many threads can work at once."""
+_LARGE_BYTES = 4_000_000
+"""Larger files are mostly decoding, which a few threads do as quickly as processes, in less memory."""
 
 
 def run(job: Job) -> int:
@@ -37,9 +41,8 @@ def run(job: Job) -> int:
     # A language model, or LIME, takes every core by itself.
     shared = bool(job.writer or job.explain == "lime")
     workers = job.workers or (1 if shared else usable_cores())
-    least_workers, least_images = _WORTH_PROCESSES[_START]
-    first = list(islice(sources, least_images if workers >= least_workers and not shared else 2))
-    many, processes = len(first) > 1, _START if len(first) == least_images else None
+    first = list(islice(sources, 2 if shared else _WORTH_PROCESSES[_START] * workers))
+    many, processes = len(first) > 1, _processes(first, workers)
     if not first:
         raise LungLensError(f"No images were found in {terminal.printable(', '.join(paths))}.")
     if many and job.patient is not None and not show_one_patient(images()):
@@ -78,6 +81,14 @@ def run(job: Job) -> int:
         rows = ", ".join(map(str, unused[:10])) + (f" and {len(unused) - 10:,} more" if len(unused) > 10 else "")
         terminal.warn(f"Warning: no image matched these rows of {job.patients}: {rows}.")
     return int(not complete)
+
+
+def _processes(first: list[ImageSource], workers: int) -> Start | None:
+    """How to start the workers, if processes would beat threads."""
+    if workers == 1 or len(first) < _WORTH_PROCESSES[_START] * workers:
+        return None
+    small = all((source.size or 0) < _LARGE_BYTES for source in first)
+    return _START if workers > _MOST_THREADS or (_START == "fork" and small) else None
 
 
 def _expand(arguments: list[str]) -> list[str]:

@@ -94,7 +94,7 @@ def localise(
     if not flagged or peak <= 0:
         return Localisation(attention(shares(values >= level)), faint=flagged)
 
-    patches = [patch for patch in patches_of(grid >= level) if patch.sum() >= _MIN_CELLS]
+    patches = [patch for patch in patches_of(grid >= level) if np.count_nonzero(patch) >= _MIN_CELLS]
     faint = not patches
     if faint:
         patches = [patch for patch in patches_of(grid >= _FAINT_SHARE_OF_PEAK * peak) if grid[patch].max() == peak][:1]
@@ -128,7 +128,7 @@ def localise(
 def _by_side(patch: NDArray[np.bool_], fields: LungFields) -> list[NDArray[np.bool_]]:
     """Disease in both lungs often joins across the midline, and still deserves a box on each side."""
     left = patch & (fields.zones >= _ZONES.index(Zone.LEFT_UPPER))
-    return [left, patch & ~left] if 0.2 < left.sum() / patch.sum() < 0.8 else [patch]
+    return [left, patch & ~left] if 0.2 < np.count_nonzero(left) / np.count_nonzero(patch) < 0.8 else [patch]
 
 
 def _widen(mask: NDArray[np.bool_], cells: int) -> NDArray[np.bool_]:

@@ -65,7 +65,7 @@ class Radiograph:
         if factor not in self._pictures:
             surveyed, raster = reduction(self.shape), self._raster
             if factor > surveyed:
-                picture = _shrink(self._pictures[surveyed], factor // surveyed)
+                picture = _shrink(Image.fromarray(self._pictures[surveyed]), factor // surveyed)
             else:
                 with decoding():
                     fine_enough = raster.again(factor) if raster.again and factor < raster.factor else raster
@@ -92,11 +92,16 @@ def develop(raster: Raster, tone: Tone, header: Header, dicom: bytes | Dataset |
 def _paint(raster: Raster, levels: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:
     """Shades are looked up before they are averaged, so that a clipped letter or padding does not bleed."""
     factor //= raster.factor
-    parts = [
-        _shrink(levels.take(raster.codes[band], mode="clip"), factor) for band in bands(raster.codes.shape, factor)
-    ]
+    parts = [_shrink(_look_up(raster.codes[band], levels), factor) for band in bands(raster.codes.shape, factor)]
     return np.concatenate(parts)
 
 
-def _shrink(picture: NDArray[np.uint8], factor: int) -> NDArray[np.uint8]:
-    return np.asarray(Image.fromarray(picture).reduce(factor)) if factor > 1 else picture
+def _look_up(codes: NDArray[np.unsignedinteger], levels: NDArray[np.uint8]) -> Image.Image:
+    # NumPy first widens every code to 64 bits, which Pillow need not do for bytes.
+    if codes.itemsize == 1:
+        return Image.fromarray(codes).point(levels.tolist())
+    return Image.fromarray(levels.take(codes, mode="clip"))
+
+
+def _shrink(picture: Image.Image, factor: int) -> NDArray[np.uint8]:
+    return np.asarray(picture.reduce(factor) if factor > 1 else picture)
