@@ -15,7 +15,7 @@ pytestmark = pytest.mark.django_db(transaction=True)
 
 def contents(data_dir):
     models = [model for model in backup._models() if model not in (AuditEvent, Site)]
-    tables = {model.__name__: serializers.serialize("json", model.objects.order_by("pk")) for model in models}
+    tables = {model.__name__: serializers.serialize("python", model.objects.order_by("pk")) for model in models}
     files = (path for path in data_dir.rglob("*") if path.is_file())
     return tables, {path.relative_to(data_dir): hashlib.sha256(path.read_bytes()).digest() for path in files}
 

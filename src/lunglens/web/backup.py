@@ -9,6 +9,7 @@ import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from importlib.metadata import version
 from pathlib import Path
 from typing import IO
@@ -17,6 +18,7 @@ from django.apps import apps
 from django.conf import settings
 from django.core import serializers
 from django.core.management.color import no_style
+from django.core.serializers.json import DjangoJSONEncoder
 from django.db import connection, transaction
 from django.db.migrations.recorder import MigrationRecorder
 from django.db.models import Model
@@ -32,6 +34,13 @@ _FOLDERS = ("cases", "models")
 
 class BackupError(LungLensError):
     """A backup cannot be made or restored."""
+
+
+class _Exact(DjangoJSONEncoder):
+    """Django's own encoder cuts times to the millisecond."""
+
+    def default(self, o: object) -> object:
+        return o.isoformat() if isinstance(o, datetime) else super().default(o)
 
 
 def make_backup(path: Path, actor: User | str) -> int:
@@ -68,7 +77,7 @@ def write_backup(file: IO[bytes], actor: User | str) -> int:
 def _pack(archive: zipfile.ZipFile) -> int:
     with _snapshot(), io.TextIOWrapper(archive.open(_TABLES, "w", force_zip64=True), encoding="utf-8") as tables:
         for model in _models():
-            serializers.serialize("jsonl", model._base_manager.order_by("pk").iterator(100), stream=tables)
+            serializers.serialize("jsonl", model._base_manager.order_by("pk").iterator(100), stream=tables, cls=_Exact)
         cases = [Case(uuid=name) for name in Case.objects.values_list("uuid", flat=True)]
     for case in cases:
         # Naming the film makes its absence an error rather than a backup with a hole.
