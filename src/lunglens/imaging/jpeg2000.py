@@ -6,6 +6,7 @@ a borderline film's probabilities would then depend on how it had been stored.
 
 import os
 import struct
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +16,10 @@ from lunglens.imaging.errors import ImageError, cut_short, wrong_size
 
 _START = b"\xff\x4f\xff\x51"
 _START_OF_TILE, _END = b"\xff\x90", b"\xff\xd9"
-_MOST_THREADS = 4
+_CORES = os.cpu_count() or 1
+_THREADS = min(_CORES, 4)
+_DECODERS = threading.Semaphore(-(-_CORES // _THREADS))
+"""These fill the cores. More at once would be no quicker, and each holds several copies of its film."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,8 @@ def inspect(data: bytes) -> Jpeg2000:
 def decode(stream: Jpeg2000) -> np.ndarray:
     import imagecodecs
 
-    array: np.ndarray = imagecodecs.jpeg2k_decode(stream.data, numthreads=min(os.cpu_count() or 1, _MOST_THREADS))
+    with _DECODERS:
+        array: np.ndarray = imagecodecs.jpeg2k_decode(stream.data, numthreads=_THREADS)
     if array.shape[:2] != stream.shape:
         raise wrong_size()
     return array
