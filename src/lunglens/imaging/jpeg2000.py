@@ -4,7 +4,6 @@ They are decoded whole. The coarse wavelet levels alone would be many times quic
 a borderline film's probabilities would then depend on how it had been stored.
 """
 
-import os
 import struct
 import threading
 from dataclasses import dataclass
@@ -13,10 +12,11 @@ import numpy as np
 
 from lunglens.imaging import limits
 from lunglens.imaging.errors import ImageError, cut_short, wrong_size
+from lunglens.parallel import usable_cores
 
 _START = b"\xff\x4f\xff\x51"
 _START_OF_TILE, _END = b"\xff\x90", b"\xff\xd9"
-_CORES = os.cpu_count() or 1
+_CORES = usable_cores()
 _THREADS = min(_CORES, 4)
 _DECODERS = threading.Semaphore(-(-_CORES // _THREADS))
 """These fill the cores. More at once would be no quicker, and each holds several copies of its film."""
