@@ -1,6 +1,5 @@
 """Take the manual's picture of the workstation, with the demo film and an invented patient."""
 
-import shutil
 import tempfile
 from pathlib import Path
 
@@ -9,7 +8,7 @@ import pydicom
 from playwright.sync_api import expect, sync_playwright
 
 from benchmarks.server import Server
-from benchmarks.workstation import CHROMIUM_FLAGS
+from benchmarks.workstation import logged_in_page
 
 
 def main() -> None:
@@ -20,11 +19,8 @@ def main() -> None:
         film.save_as(path := Path(folder, "chest.dcm"))
         upload = {"file": (path.name, path.read_bytes())}
         server.api.post(f"{server.url}/api/readings", {"spo2": "88"}, files=upload).raise_for_status()
-        chromium = browsers.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
-        page = chromium.new_page(viewport={"width": 1440, "height": 900})
-        page.context.add_cookies(
-            [{"name": c.name, "value": c.value, "url": server.url} for c in server.session.cookies]
-        )
+        page = logged_in_page(browsers, server)
+        page.set_viewport_size({"width": 1440, "height": 900})
         page.goto(server.url)
         page.get_by_role("link", name="Sample, Patient").click()
         expect(page.locator("#layer-name")).to_contain_text("heat map")

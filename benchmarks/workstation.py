@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pydicom
@@ -24,6 +25,9 @@ from data_store import DataStore
 from PIL import Image
 
 from benchmarks.server import Server, new_session, submit
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Page, Playwright
 
 CHROMIUM_FLAGS = [
     *("--disable-gpu", "--disable-quic", "--no-first-run"),
@@ -83,16 +87,20 @@ def queue_films(films: Films, numbers: range) -> None:
         accept(films.numbered(index), f"{index}.dcm", "benchmark", backlog=True)
 
 
+def logged_in_page(playwright: "Playwright", server: Server) -> "Page":
+    page = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS).new_page()
+    page.context.add_cookies(
+        [{"name": name, "value": value, "url": server.url} for name, value in server.session.cookies.items()]
+    )
+    return page
+
+
 def upload(server: Server, asked: argparse.Namespace) -> Rows:
     from playwright.sync_api import sync_playwright
 
     films, path, seconds = Films(3000), server.data_dir.with_name("film.dcm"), []
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=CHROMIUM_FLAGS)
-        page = browser.new_page()
-        page.context.add_cookies(
-            [{"name": name, "value": value, "url": server.url} for name, value in server.session.cookies.items()]
-        )
+        page = logged_in_page(playwright, server)
         server.api.post(f"{server.url}/api/readings", files={"file": Films(256).numbered(10**6)})
         for index in range(asked.uploads):
             path.write_bytes(films.numbered(index))
