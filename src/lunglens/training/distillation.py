@@ -76,6 +76,6 @@ class Faculty(nn.Module):
         rows = (batch["labels"][:, column] == 1) & ((batch["has_boxes"] == 0) | painted)
         if rows.any():
             found = self._ask(self.locators[0], batch["clean"][rows])["maps"][:, column, None]
+            painted_scores = peak(found[painted[rows]])[:, 0].clamp(min=_LEAST_SCORE)
             for column in self.task.opacity_columns:
-                maps[rows, column] = found[:, 0]
-                scores[painted, column] = peak(found[painted[rows]])[:, 0].clamp(min=_LEAST_SCORE)
+                maps[rows, column], scores[painted, column] = found[:, 0], painted_scores
