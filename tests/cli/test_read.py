@@ -332,8 +332,6 @@ def test_an_unwell_patient_among_many_gets_the_reasons_and_the_next_action(call,
 
 @pytest.mark.parametrize("start", [pytest.param("fork", marks=linux), "spawn"])
 def test_many_workers_are_processes_that_give_the_same_results(call, film, tmp_path, monkeypatch, start):
-    monkeypatch.setattr("lunglens.cli.read_run._START", start)
-    monkeypatch.setattr("lunglens.cli.read_run._WORTH_PROCESSES", {start: 2})
     for number in range(8):
         film(f"in/{number}.png")
     (tmp_path / "in/3.png").write_bytes(b"\x89PNG\r\n\x1a\n")
@@ -341,7 +339,9 @@ def test_many_workers_are_processes_that_give_the_same_results(call, film, tmp_p
         archive.write(tmp_path / "in/0.png", "z.png")
     (tmp_path / "patients.csv").write_text("file,age,spo2\n1.png,40,85\n6.png,3,\nabsent.png,50,\n")
     options = ["in", "--json", "--patients", "patients.csv", "--overlay-only"]
-    threads = call(*options, "--out", "threads", "--workers", 1)
+    threads = call(*options, "--out", "threads", "--workers", 2)
+    monkeypatch.setattr("lunglens.cli.read_run._START", start)
+    monkeypatch.setattr("lunglens.cli.read_run._WORTH_PROCESSES", {start: 2})
     monkeypatch.setattr("concurrent.futures.ThreadPoolExecutor", None)
     processes = call(*options, "--out", "processes", "--workers", 4)
     assert processes.out.replace("processes", "threads") == threads.out
